@@ -1,0 +1,1 @@
+"""A Jupyter debugger for Apache MXNet dtype errors."""

@@ -1,0 +1,57 @@
+"""The dtypes that MXNet knows, and what a cast between two of them loses."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class DType(NamedTuple):
+    """One row of MXNet's type table (``mshadow/base.h``)."""
+
+    code: int  # the flag in messages, and the ``__dtype__`` of symbol files
+    name: str
+    cpp: str | None  # how messages spell it from 1.7 on
+    size: int  # in bytes
+    exact_bits: int  # whole numbers up to 2 ** exact_bits are held exactly
+
+
+TABLE = (
+    DType(0, "float32", "float", 4, 24),
+    DType(1, "float64", "double", 8, 53),
+    DType(2, "float16", "half", 2, 11),
+    DType(3, "uint8", "unsigned char", 1, 8),
+    DType(4, "int32", "int", 4, 31),
+    DType(5, "int8", "char", 1, 7),
+    DType(6, "int64", "long long", 8, 63),
+    DType(7, "bool", "bool", 1, 1),
+    DType(8, "int16", "short", 2, 15),
+    DType(9, "uint16", "unsigned short", 2, 16),
+    DType(10, "uint32", "unsigned int", 4, 32),
+    DType(11, "uint64", "unsigned long long", 8, 64),
+    DType(12, "bfloat16", None, 2, 8),
+)
+BY_CODE = {dtype.code: dtype for dtype in TABLE}
+BY_NAME = {dtype.name: dtype for dtype in TABLE}
+DEFAULT = "float32"
+FLOAT16_MAX = 65504.0
+
+
+def is_float(name: str) -> bool:
+    return "float" in name
+
+
+def loss(source: str, target: str) -> str | None:
+    """What a cast from `source` to `target` can lose, in words; None if nothing."""
+    if source == target or source not in BY_NAME or target not in BY_NAME:
+        return None
+    bits = BY_NAME[target].exact_bits
+    if is_float(source) and not is_float(target):
+        return f"{target} drops any fraction"
+    if target == "float16" and is_float(source):
+        return "float16 keeps about 3 digits and overflows above 65504"
+    if bits >= BY_NAME[source].exact_bits:
+        wraps = target.startswith("uint") and source.startswith("int")
+        return f"{target} has no negative numbers" if wraps else None
+    if is_float(source):
+        return f"{target} keeps about {int(bits * 0.301)} digits"
+    return f"{target} holds whole numbers exactly only up to {2**bits:,}"

@@ -1,0 +1,1 @@
+"""Everything that touches MXNet. MXNet itself is imported late, by `loading.mxnet`."""
