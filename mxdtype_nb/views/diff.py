@@ -1,0 +1,57 @@
+"""An Edit as numbered lines to read, or as a patch to apply."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import re
+from typing import NamedTuple
+
+from mxdtype_nb.report import Edit
+
+
+class Line(NamedTuple):
+    sign: str  # " ", "-" or "+"
+    number: int  # in the old text; for "+", in the new one
+    text: str
+
+
+def hunks(edit: Edit, context: int = 1) -> list[list[Line]]:
+    """The changed lines and their neighbours, numbered as the user sees them."""
+    old, new = (
+        [line.rstrip("\r\n") for line in _lines(text)] for text in (edit.before, edit.after)
+    )
+    found = []
+    for group in difflib.SequenceMatcher(None, old, new, False).get_grouped_opcodes(context):
+        hunk = []
+        for tag, old_start, old_stop, new_start, new_stop in group:
+            sign = " " if tag == "equal" else "-"
+            hunk += [Line(sign, edit.first_line + i, old[i]) for i in range(old_start, old_stop)]
+            if tag != "equal":
+                hunk += [Line("+", edit.first_line + i, new[i]) for i in range(new_start, new_stop)]
+        found.append(hunk)
+    return found
+
+
+def to_patch(edit: Edit) -> str:
+    """A patch for ``git apply`` in the working directory; for an absolute path, in the root."""
+    # No "diff --git" line: with one, git reads the paths from the top of the repository.
+    path = os.path.normpath(edit.file).replace(os.sep, "/").lstrip("/")
+    lines = difflib.unified_diff(
+        _lines(edit.before), _lines(edit.after), _header(f"a/{path}"), _header(f"b/{path}")
+    )
+    return "".join(
+        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
+    )
+
+
+def _lines(text: str) -> list[str]:
+    """Split as git does. `str.splitlines` would also split at form feeds and the like."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def _header(path: str) -> str:
+    quoted = re.sub(r'["\\\x00-\x1f]', lambda match: f"\\{ord(match.group()):03o}", path)
+    if quoted != path:
+        return f'"{quoted}"'
+    return f"{path}\t" if " " in path else path

@@ -1,0 +1,60 @@
+"""The tensors and parameters of a report as a DataFrame."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from mxdtype_nb.graph import Graph, Outcome, Tensor
+from mxdtype_nb.report import Report
+from mxdtype_nb.views import words
+
+COLUMNS = ["name", "role", "dtype", "shape", "bytes", "device", "block", "op", "conflict"]
+
+
+def to_frame(report: Report, outcome: Outcome | None = None) -> pd.DataFrame:
+    """A row for each tensor, as `outcome` would leave it; with no graph, for each operand.
+
+    `op` made the tensor. `conflict` is true where a call at fault reads it.
+    """
+    if report.graph is None:
+        return _frame(_operands(report))
+    graph = report.graph
+    at_fault = {node for finding in report.findings for node in finding.nodes}
+    conflicts = _read_by(graph, set(outcome.failing) if outcome else at_fault)
+    producers = {tensor: node.op for node in graph.nodes for tensor in node.outputs}
+    rows = []
+    for tensor in graph.tensors:
+        if outcome and tensor.id in outcome.dtypes:
+            tensor = Tensor(**{**vars(tensor), "dtype": outcome.dtypes[tensor.id]})
+        block = words.block_name(tensor.block)
+        rows.append(_row(tensor, block, producers.get(tensor.id), tensor.id in conflicts))
+    return _frame(rows)
+
+
+def _read_by(graph: Graph, nodes: set[str]) -> set[str]:
+    return {port.tensor for node in graph.nodes if node.id in nodes for port in node.inputs}
+
+
+def _operands(report: Report) -> list[tuple[object, ...]]:
+    rows = []
+    for finding in report.findings:
+        for operand in finding.operands:
+            tensor = Tensor(
+                id="",
+                name=operand.parameter or operand.name,
+                role="parameter" if operand.parameter else "input",
+                dtype=operand.dtype,
+                shape=operand.shape,
+                device=finding.device,
+            )
+            rows.append(_row(tensor, finding.layer or "", None, True))
+    return rows
+
+
+def _row(tensor: Tensor, block: str, op: str | None, conflict: bool) -> tuple[object, ...]:
+    about = (tensor.name, tensor.role, tensor.dtype, tensor.shape, tensor.nbytes, tensor.device)
+    return (*about, block, op, conflict)
+
+
+def _frame(rows: list[tuple[object, ...]]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"bytes": "Int64", "conflict": bool})

@@ -1,0 +1,101 @@
+"""The report as plain text, in the manner of a compiler error."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Iterator
+
+from mxdtype_nb.graph import Place
+from mxdtype_nb.report import Edit, Finding, Fix, Report
+from mxdtype_nb.views import diff, words
+from mxdtype_nb.views.words import printable
+
+WIDTH = 100
+MARGIN = " " * 10
+
+
+def to_text(report: Report) -> str:
+    total = len(report.findings)
+    parts = [] if total else [[words.NO_FINDING]]
+    for index, finding in enumerate(report.findings[: words.IN_FULL]):
+        position = f"[{index + 1}/{total}] " if total > 1 else ""
+        parts += [[position + printable(finding.headline)], list(_facts(finding))]
+        parts += [list(_fix(report, index, n, fix)) for n, fix in enumerate(finding.fixes, 1)]
+    if total > words.IN_FULL:
+        parts.append([words.count(total - words.IN_FULL, "more finding")])
+        parts.append([f"  {printable(line)}" for line in words.others(report)])
+    parts.append([line for note in report.notes for line in _prose("note", note)])
+    return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def _labelled(label: str, text: str) -> str:
+    return f"  {label:<7} {text}"
+
+
+def _prose(label: str, text: str) -> Iterator[str]:
+    lines = textwrap.wrap(
+        printable(text), WIDTH - len(MARGIN), break_long_words=False, break_on_hyphens=False
+    )
+    for index, line in enumerate(lines):
+        yield _labelled("" if index else label, line)
+
+
+def _facts(finding: Finding) -> Iterator[str]:
+    rows = words.facts(finding)
+    # A long path would push every line of source to the right, so it gets a line of its own.
+    width = max(
+        (n for n in (len(str(row.place)) for row in rows if row.place) if n < 30), default=0
+    )
+    for row in rows:
+        if row.place:
+            yield from _place(row.label, row.place, row.text, width)
+        else:
+            yield from _prose(row.label, row.text)
+
+
+def _place(label: str, place: Place, remark: str, width: int) -> Iterator[str]:
+    where = printable(str(place))
+    lead = _labelled(label, f"{where:<{width}}   ")
+    if len(where) > width:
+        yield lead.rstrip()
+        lead = MARGIN + "  "
+    source = place.source.replace("\t", " ")
+    line = f"{lead}{printable(source)}{f'   ({remark})' if remark else ''}".rstrip()
+    if line:
+        yield line
+    start, stop = place.span or (0, 0)
+    if source[start:stop] not in ("", source):
+        indent = words.columns(lead + printable(source[:start]))
+        yield " " * indent + "^" * words.columns(printable(source[start:stop]))
+
+
+def _fix(report: Report, index: int, number: int, fix: Fix) -> Iterator[str]:
+    label = f"fix {number}"
+    yield from _prose(label, fix.title)
+    if any(fix in earlier.fixes for earlier in report.findings[:index]):
+        yield MARGIN + "as above"
+        return
+    yield from _prose("", ": ".join(filter(None, (fix.status, fix.checked))))
+    if fix.cost:
+        yield from _prose("", f"cost: {fix.cost}")
+    command = words.fix_command(index, number, fix)
+    if command:
+        yield f"{MARGIN}to take it: {command}"
+    for edit in fix.edits:
+        yield ""
+        if edit.is_cell:
+            yield from _cell_diff(edit)
+        else:
+            yield diff.to_patch(edit)[:-1]  # not indented, so that git can read it as printed
+    if fix.example:
+        yield ""
+        yield from (f"{MARGIN}  {printable(line)}".rstrip() for line in fix.example.splitlines())
+
+
+def _cell_diff(edit: Edit) -> Iterator[str]:
+    yield MARGIN + printable(edit.file)
+    for index, hunk in enumerate(diff.hunks(edit)):
+        if index:
+            yield f"{MARGIN} ..."
+        for line in hunk:
+            yield f"{MARGIN}{line.number:>4} {line.sign} {printable(line.text)}".rstrip()

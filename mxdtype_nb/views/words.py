@@ -1,0 +1,124 @@
+"""The phrases that every view shares."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import Counter
+from typing import Iterable, NamedTuple, Sequence
+
+from mxdtype_nb.graph import BlockPath, Place
+from mxdtype_nb.report import Finding, Fix, Report
+
+NO_FINDING = "No dtype fault found"
+IN_FULL = 3  # findings; an exported model can have hundreds
+IN_BRIEF = 12  # headlines of the others
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+class Fact(NamedTuple):
+    """One row under a headline: a line of code, a remark, or both."""
+
+    label: str
+    place: Place | None = None
+    text: str = ""
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with escapes for what a terminal would obey or XML would refuse."""
+    return _CONTROL.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def columns(text: str) -> int:
+    """The width of `text` in a terminal."""
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    if len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+
+
+def size(nbytes: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if nbytes < 999.5 or unit == "GB":
+            break
+        nbytes /= 1000
+    return f"{nbytes:.3g} {unit}" if nbytes < 999.5 else f"{nbytes:,.0f} {unit}"
+
+
+def shape(dimensions: tuple[int, ...] | None) -> str:
+    if dimensions is None:
+        return ""
+    return "\N{MULTIPLICATION SIGN}".join(map(str, dimensions)) or "scalar"
+
+
+def block_name(path: BlockPath) -> str:
+    """A block as code would reach it: ``net.features[1]``."""
+    steps = (f"[{name}]" if name.isdigit() else f".{name}" for name in path[1:])
+    return "".join((*path[:1], *steps))
+
+
+def by_dtype(named: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """Names gathered under their dtype, from (name, dtype) pairs."""
+    groups: dict[str, list[str]] = {}
+    for name, dtype in named:
+        groups.setdefault(dtype, []).append(name)
+    return groups
+
+
+def facts(finding: Finding) -> list[Fact]:
+    """What is known of a finding, in reading order. A row with no label goes on from the last."""
+    call = [Fact("", finding.fault)] if finding.fault else []
+    call += [Fact("", text=text) for text in _about_call(finding) if text]
+    rows = [row._replace(label="fault") for row in call[:1]] + call[1:]
+    if finding.library:
+        rows.append(Fact("inside", finding.library))
+    if finding.origin:
+        rows.append(Fact("origin", finding.origin))
+    rows += [Fact("" if i else "via", place) for i, place in enumerate(finding.trail)]
+    if finding.raised:
+        rows.append(Fact("raised", finding.raised, "MXNet reports errors late"))
+    if finding.message:
+        quoted = f'"{" ".join(finding.message.split())}"'
+        rows.append(Fact("error", text=": ".join(filter(None, (quoted, finding.meaning)))))
+    elif finding.meaning:
+        rows.append(Fact("cause", text=finding.meaning))
+    return rows + [Fact("note", text=note) for note in finding.notes]
+
+
+def _about_call(finding: Finding) -> tuple[str, ...]:
+    subject = " on ".join(filter(None, (finding.layer or finding.op, finding.device)))
+    groups = by_dtype((operand.name, operand.dtype) for operand in finding.operands)
+    operands = "; ".join(f"{listing(names)} {dtype}" for dtype, names in groups.items())
+    accepts = ", ".join(finding.accepts) if finding.kind == "unsupported" else ""
+    return (
+        ": ".join(filter(None, (subject, operands))),
+        accepts and f"it runs here in {accepts}",
+        f"the same at {listing(finding.same_at)}" if finding.same_at else "",
+    )
+
+
+def others(report: Report) -> list[str]:
+    """A line for each headline of the findings that are not given in full."""
+    rest = report.findings[IN_FULL:]
+    lines = []
+    headlines = Counter(finding.headline for finding in rest)
+    for headline in list(headlines)[:IN_BRIEF]:
+        same = [finding for finding in rest if finding.headline == headline]
+        layers = [finding.layer for finding in same if finding.layer]
+        times = f" ({len(same):,} times)" if len(same) > 1 else ""
+        lines.append(headline + times + (f": {listing(layers, 3)}" if layers else ""))
+    left = sum(list(headlines.values())[IN_BRIEF:])
+    return lines + ([f"and {left:,} more, which the report's JSON lists"] if left else [])
+
+
+def fix_command(finding_index: int, number: int, fix: Fix) -> str:
+    """The magic that takes this fix, or "" where it cannot."""
+    takes = finding_index == 0 and any(edit.is_cell for edit in fix.edits)
+    return f"%mxdtype fix {number}" if takes else ""
