@@ -12,8 +12,12 @@ from mxdtype_nb.report import Edit
 
 class Line(NamedTuple):
     sign: str  # " ", "-" or "+"
-    number: int  # in the old text; for "+", in the new one
+    number: int | None  # in the text as it is now, so an added line has none
     text: str
+
+    @property
+    def gutter(self) -> str:
+        return f"{'' if self.number is None else self.number:>3} {self.sign} "
 
 
 def hunks(edit: Edit, context: int = 1) -> list[list[Line]]:
@@ -28,7 +32,7 @@ def hunks(edit: Edit, context: int = 1) -> list[list[Line]]:
             sign = " " if tag == "equal" else "-"
             hunk += [Line(sign, edit.first_line + i, old[i]) for i in range(old_start, old_stop)]
             if tag != "equal":
-                hunk += [Line("+", edit.first_line + i, new[i]) for i in range(new_start, new_stop)]
+                hunk += [Line("+", None, text) for text in new[new_start:new_stop]]
         found.append(hunk)
     return found
 

@@ -15,7 +15,12 @@ def in_kernel() -> bool:
 
 
 def show(report: Report, explorer: Explorer | None = None) -> None:
-    if in_kernel():
-        display(report)
-    else:
+    """In Jupyter, the static report and, if there is a graph, the inspector. Elsewhere, text."""
+    if not in_kernel():
         print(to_text(report))
+    elif report.graph and report.graph.nodes:
+        from mxdtype_nb.views.inspector import Inspector
+
+        display(Inspector(report, explorer))
+    else:
+        display(report)

@@ -98,4 +98,4 @@ def _cell_diff(edit: Edit) -> Iterator[str]:
         if index:
             yield f"{MARGIN} ..."
         for line in hunk:
-            yield f"{MARGIN}{line.number:>4} {line.sign} {printable(line.text)}".rstrip()
+            yield f"{MARGIN}{line.gutter}{printable(line.text)}".rstrip()

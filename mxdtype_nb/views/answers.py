@@ -1,0 +1,193 @@
+"""The kernel's side of the inspector: an answer to each question that the browser asks.
+
+What the user has opened, selected and tried is kept in the browser and comes with every question,
+so two views of one widget never disturb each other.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Dict
+
+from mxdtype_nb.errors import InputError
+from mxdtype_nb.graph import Explorer, Outcome
+from mxdtype_nb.report import Report
+from mxdtype_nb.views import markup, what_if, words
+from mxdtype_nb.views.details import details
+from mxdtype_nb.views.drawing import draw
+from mxdtype_nb.views.flow import Flow, State
+from mxdtype_nb.views.listing import Listing, Query
+from mxdtype_nb.views.outline import Outline, span
+from mxdtype_nb.views.scene import compose
+
+Json = Dict[str, Any]
+
+
+class Answers:
+    """A question holds `finding`, `opened`, `selected`, `fix` and `choices`, where they apply."""
+
+    def __init__(self, report: Report, explorer: Explorer | None) -> None:
+        self._report, self._explorer = report, explorer
+        self._flow = Flow(report)
+        self._targets = what_if.Targets(self._flow)
+        recent = functools.lru_cache(maxsize=4)
+        self._outline = recent(self._make_outline)
+        self._state = recent(self._make_state)
+        self._listing = recent(lambda *key: Listing(self._state(*key)))
+
+    def answer(self, topic: str, question: Json) -> Json:
+        """Raises InputError with what to tell the user."""
+        return {
+            "start": self._start,
+            "finding": self._finding,
+            "view": self._view,
+            "details": self._details,
+            "accepts": self._accepts,
+            "table": self._table,
+            "search": self._search,
+            "what_if": self._what_if,
+        }[topic](question)
+
+    def _start(self, _: Json) -> Json:
+        html = markup.render(
+            "inspector.html",
+            report=self._report,
+            targets=self._targets.listed() if self._explorer else None,
+            dtypes=what_if.DTYPES,
+        )
+        return {"html": html, "findings": len(self._report.findings)}
+
+    def _finding(self, question: Json) -> Json:
+        index = question.get("finding", 0)
+        finding, fault = self._outline(index).finding, self._outline(index).fault
+        return {
+            "headline": markup.part("headline", finding),
+            "facts": markup.part("facts", finding, self._report.notes),
+            "fixes": markup.part("fixes", finding, index, True, True) if finding else "",
+            "fault": None if fault is None else f"n{fault}",
+        }
+
+    def _view(self, question: Json) -> Json:
+        """The drawing. `opened` is a list of ids, "all" or None; `reveal` is an id to bring out."""
+        outline, state = self._seen(question)
+        asked = question.get("opened")
+        opened = outline.first_view() if asked is None else set(outline.groups)
+        if isinstance(asked, list):
+            opened = set(asked)
+        if "unfold" in question:
+            opened |= outline.with_wrappers(question["unfold"])
+        revealed = self._reveal(outline, question.get("reveal"), opened)
+        scene = compose(outline, opened, state)
+        if (
+            revealed
+            and revealed.startswith("t")
+            and all(b.selects != revealed for b in scene.boxes)
+        ):
+            revealed = f"n{self._flow.home(self._flow.graph.tensors[int(revealed[1:])].id)}"
+        reply = {"opened": sorted(opened), "revealed": revealed, "svg": "", "tree": ""}
+        reply["legend"] = markup.part("legend", scene)
+        try:
+            reply["svg"] = draw(scene, foldable=True).svg if scene.boxes else ""
+        except InputError as error:
+            if question.get("drawn"):
+                raise  # the browser keeps the drawing that it has
+            reply["tree"] = markup.part("tree", scene, str(error))
+        return reply
+
+    def _reveal(self, outline: Outline, key: str | None, opened: set[str]) -> str | None:
+        """Open what hides a node, group or tensor, and give the id under which it is drawn."""
+        if key is None:
+            return None
+        if key in outline.groups:
+            around = outline.around(outline.groups[key].start)
+            opened.update(around[: around.index(key)])
+            return key
+        node: int | None = int(key[1:])
+        if key.startswith("t"):
+            tensor = self._flow.graph.tensors[int(key[1:])].id
+            node = self._flow.home(tensor)
+            key = key if self._flow.is_source(tensor) else f"n{node}"
+        if node is None:
+            raise InputError("No operator in the graph uses this array.")
+        opened.update(outline.around(node))
+        return key
+
+    def _details(self, question: Json) -> Json:
+        outline, state = self._seen(question)
+        key = target = question["selected"]
+        if key in outline.groups:
+            target = self._targets.of_block(outline.groups[key].path)
+        elif key.startswith("n"):
+            target = self._targets.of_block(self._flow.nodes[int(key[1:])].block)
+        chosen = self._targets.by_key.get(target)
+        return {
+            "html": details(outline, state, key, live=self._explorer is not None),
+            "target": chosen and {"key": target, "label": words.printable(chosen.label)},
+        }
+
+    def _accepts(self, question: Json) -> Json:
+        node = self._flow.nodes[int(question["selected"][1:])]
+        return {"html": markup.part("accepted", self._live().accepts(node.id))}
+
+    def _table(self, question: Json) -> Json:
+        outline, key = self._outline(question.get("finding", 0)), question.get("selected") or ""
+        nodes = range(0)
+        if key in outline.groups or key.startswith("n"):
+            nodes = span(outline.groups.get(key) or int(key[1:]))
+        tensor = int(key[1:]) if key.startswith("t") else question.get("row")
+        listing = self._listing(*_key(question))
+        html = listing.page(Query(**question.get("query", {})), nodes, tensor)
+        return {"html": html, "dtypes": listing.dtypes}
+
+    def _search(self, question: Json) -> Json:
+        """The ids of the blocks, nodes and inputs that have the text in a name, in graph order."""
+        flow, text = self._flow, question["text"].strip().casefold()
+        groups = self._outline(question.get("finding", 0)).groups.values()
+        named = [(g.start, g.id, flow.block_label(g.path)) for g in groups if not g.is_run]
+        whole = {group.path for group in groups if not group.is_run}
+        for i, node in enumerate(flow.nodes):
+            block = "" if node.block in whole else flow.block_label(node.block)
+            named.append((i, f"n{i}", f"{node.op}\n{node.name}\n{block}"))
+        for i, tensor in enumerate(flow.graph.tensors):
+            home = flow.home(tensor.id)
+            if home is not None:
+                named.append(
+                    (home, f"t{i}" if flow.is_source(tensor.id) else f"n{home}", tensor.name)
+                )
+        found = sorted((row for row in named if text in row[2].casefold()), key=lambda row: row[0])
+        return {"matches": list(dict.fromkeys(key for _, key, _ in found)) if text else []}
+
+    def _what_if(self, question: Json) -> Json:
+        _, state = self._seen(question)
+        labelled = [(self._targets.by_key[key].label, dtype) for key, dtype in question["choices"]]
+        first = min(state.failing(), default=None)
+        return {
+            "html": what_if.result(state, labelled),
+            "failing": None if first is None else f"n{first}",
+        }
+
+    def _seen(self, question: Json) -> tuple[Outline, State]:
+        return self._outline(question.get("finding", 0)), self._state(*_key(question))
+
+    def _make_outline(self, index: int) -> Outline:
+        return Outline(self._flow, self._report.findings[index] if self._report.findings else None)
+
+    def _make_state(
+        self, index: int, fix: int | None, choices: tuple[tuple[str, str], ...]
+    ) -> State:
+        outcome: Outcome | None = None
+        if fix is not None:
+            outcome = self._report.findings[index].fixes[fix].preview
+        elif choices:
+            outcome = self._live().what_if(self._targets.changes(choices))
+        return State(self._flow, outcome)
+
+    def _live(self) -> Explorer:
+        if self._explorer is None:
+            raise InputError("This needs the live model: run the cell or inspect() again.")
+        return self._explorer
+
+
+def _key(question: Json) -> tuple[int, int | None, tuple[tuple[str, str], ...]]:
+    choices = tuple((key, dtype) for key, dtype in question.get("choices", ()))
+    return question.get("finding", 0), question.get("fix"), choices

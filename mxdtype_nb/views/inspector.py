@@ -1,0 +1,68 @@
+"""The widget. It holds no state: the browser asks, and `Answers` answers."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import anywidget
+from IPython.display import display
+
+from mxdtype_nb.errors import InputError
+from mxdtype_nb.graph import Explorer
+from mxdtype_nb.report import Report
+from mxdtype_nb.views import markup
+from mxdtype_nb.views.html import to_html
+from mxdtype_nb.views.notebook import in_kernel
+from mxdtype_nb.views.text import to_text
+
+if TYPE_CHECKING:
+    from mxdtype_nb.views.answers import Answers
+
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+class Inspector(anywidget.AnyWidget):
+    """An interactive graph of the dtypes in `report`."""
+
+    _esm = str(markup.script("dom", "canvas", "kernel", "table", "what_if", "inspector"))
+    _css = str(markup.styles("theme", "report", "drawing", "workspace", "panels"))
+
+    def __init__(self, report: Report, explorer: Explorer | None = None) -> None:
+        super().__init__()
+        self.report = report
+        self._explorer = explorer
+        self.on_msg(self._reply)
+
+    def __repr__(self) -> str:
+        return to_text(self.report)
+
+    def _ipython_display_(self) -> None:
+        """Two outputs, since a front end never falls back from a dead widget to its HTML."""
+        if not in_kernel():
+            print(to_text(self.report))
+            return
+        static = {"text/plain": to_text(self.report), "text/html": to_html(self.report, twin=True)}
+        display(static, raw=True)
+        view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
+        display({"text/plain": "", WIDGET: view}, raw=True)
+
+    @functools.cached_property
+    def _answers(self) -> Answers:
+        from mxdtype_nb.views.answers import (
+            Answers,
+        )  # brings pandas, which the cell need not wait for
+
+        return Answers(self.report, self._explorer)
+
+    def _reply(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
+        reply = {"id": message["id"]}
+        try:
+            reply["answer"] = self._answers.answer(message["topic"], message["question"])
+        except InputError as error:
+            reply["error"] = str(error)
+        except Exception as error:
+            reply["error"] = f"The inspector failed: {error!r}"
+            raise
+        finally:
+            self.send(reply)

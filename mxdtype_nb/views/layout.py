@@ -1,0 +1,149 @@
+"""Ask Graphviz where the parts of a scene go. It is given sizes only, never the user's text."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple, Sequence
+
+import graphviz
+
+from mxdtype_nb.errors import InputError
+from mxdtype_nb.views import shapes
+from mxdtype_nb.views.shapes import Frame, Part, Scene
+
+MAX_BOXES = 400
+MAX_ARROWS = 1000
+MAX_SECONDS = 10
+NO_ENGINE = (
+    "Drawing the graph needs Graphviz: pip install pygraphviz (Python 3.10 or later), "
+    "or install your system's graphviz package so that dot is on PATH."
+)
+_PYGRAPHVIZ = """
+import sys
+sys.path.append(sys.argv[1])
+from pygraphviz import AGraph
+sys.stdout.buffer.write(AGraph(string=sys.stdin.read()).draw(format="json0", prog="dot"))
+"""
+_POINTS = 72  # to the inch, in which Graphviz takes sizes
+
+
+class Rect(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Route(NamedTuple):
+    curve: list[tuple[float, float]]  # a start, then three points for each Bézier segment
+    tip: tuple[float, float]
+    label: tuple[float, float]  # its centre
+
+
+class Layout(NamedTuple):
+    """Pixels from the top left corner."""
+
+    width: float
+    height: float
+    rects: dict[str, Rect]  # by the id of a box or frame
+    routes: dict[int, Route]  # by the arrow's position in the scene
+
+
+def lay_out(scene: Scene) -> Layout:
+    """Raises InputError if there is no Graphviz, or the scene is too much for it."""
+    if len(scene.boxes) > MAX_BOXES or len(scene.arrows) > MAX_ARROWS:
+        raise InputError(
+            f"That view has {len(scene.boxes):,} boxes and {len(scene.arrows):,} arrows; the most "
+            f"that are drawn is {MAX_BOXES:,} and {MAX_ARROWS:,}. Unfold fewer blocks at a time."
+        )
+    return _read(json.loads(_run(to_dot(scene))))
+
+
+def to_dot(scene: Scene) -> str:
+    dot = graphviz.Digraph(
+        graph_attr={"ranksep": "0.2", "nodesep": "0.25", "newrank": "true", "nslimit": "20"},
+        node_attr={"shape": "box", "fixedsize": "true", "label": ""},
+        edge_attr={"arrowsize": "0.7"},
+    )
+    _add_parts(dot, scene.parts)
+    for index, arrow in enumerate(scene.arrows):
+        room = _room(shapes.width(arrow.label) + 10, 14)
+        weight = "8" if arrow.lit else "1"  # keeps the path to the fault straight
+        dot.edge(arrow.source, arrow.target, label=room, id=str(index), weight=weight)
+    return str(dot.source)
+
+
+def _add_parts(dot: Any, parts: Sequence[Part]) -> None:
+    for part in parts:
+        if isinstance(part, Frame):
+            with dot.subgraph(name=f"cluster{part.id}") as cluster:
+                cluster.attr(label=_room(part.title_width, 12), labeljust="l", margin="9")
+                _add_parts(cluster, part.parts)
+        else:
+            width, height = (f"{length / _POINTS:.3f}" for length in part.size)
+            dot.node(part.id, width=width, height=height)
+
+
+def _room(width: float, height: float) -> str:
+    """An empty label of this size."""
+    size = f'fixedsize="true" width="{width:.0f}" height="{height:.0f}"'
+    return f'<<table border="0" {size}><tr><td></td></tr></table>>'
+
+
+def _command() -> list[str]:
+    spec = importlib.util.find_spec("pygraphviz")
+    if spec and spec.origin:
+        # Isolated, so that no file in the user's folder is imported in place of a library.
+        return [sys.executable, "-I", "-S", "-c", _PYGRAPHVIZ, str(Path(spec.origin).parents[1])]
+    dot = shutil.which("dot")
+    if dot is None:
+        raise InputError(NO_ENGINE)
+    return [dot, "-Tjson0"]
+
+
+def _run(source: str) -> bytes:
+    """In another process: Graphviz cannot be interrupted, and its crash must spare the kernel."""
+    try:
+        done = subprocess.run(
+            _command(), input=source.encode(), capture_output=True, timeout=MAX_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(
+            f"Graphviz was stopped after {MAX_SECONDS} seconds. Unfold fewer blocks at a time."
+        ) from None
+    except OSError as error:
+        raise InputError(f"Graphviz could not be started: {error}") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise InputError(f"Graphviz failed: {said or f'exit status {done.returncode}'}")
+    return done.stdout
+
+
+def _read(data: dict[str, Any]) -> Layout:
+    _, _, width, height = map(float, data["bb"].split(","))
+
+    def point(text: str) -> tuple[float, float]:
+        x, y = text.split(",")[-2:]
+        return float(x), height - float(y)
+
+    rects = {}
+    for part in data.get("objects", ()):
+        if "pos" in part:
+            x, y = point(part["pos"])
+            w, h = float(part["width"]) * _POINTS, float(part["height"]) * _POINTS
+            rects[part["name"]] = Rect(x - w / 2, y - h / 2, w, h)
+        else:
+            left, bottom, right, top = map(float, part["bb"].split(","))
+            rect = Rect(left, height - top, right - left, top - bottom)
+            rects[part["name"][len("cluster") :]] = rect
+    routes = {}
+    for edge in data.get("edges", ()):
+        if "pos" in edge:  # Graphviz gives up on an edge now and then
+            tip, *curve = map(point, edge["pos"].split())
+            routes[int(edge["id"])] = Route(curve, tip, point(edge["lp"]))
+    return Layout(width, height, rects, routes)

@@ -1,0 +1,88 @@
+"""What can be given another dtype, and what comes of it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.graph import BlockPath, Change
+from mxdtype_nb.views import markup, words
+from mxdtype_nb.views.flow import Flow, State
+
+DTYPES = ("float16", "float32", "float64", "bfloat16", "uint8", "int8", "int32", "int64")
+LISTED = 200  # of inputs, and of blocks; selecting any other in the graph adds it to the list
+
+
+class Target(NamedTuple):
+    label: str
+    changes: tuple[Change, ...]  # their dtype is still to be chosen
+
+
+class Targets:
+    """The choices of the what-if form, by key. An input's key is its id in the drawing."""
+
+    def __init__(self, flow: Flow) -> None:
+        inputs = [tensor for tensor in flow.graph.tensors if tensor.role == "input"]
+        floats = [Change("", t.id) for t in inputs if dtypes.is_float(t.dtype or dtypes.DEFAULT)]
+        paths = {n.block[:i]: None for n in flow.nodes for i in range(1, len(n.block) + 1)}
+        self._block_keys = {path: f"k{i}" for i, path in enumerate(paths)}
+        self.whole = {
+            "model": Target("all parameters and float inputs", (Change(""), *floats)),
+            "parameters": Target("all parameters", (Change(""),)),
+        }
+        self.inputs = {
+            f"t{flow.tensor_position[t.id]}": Target(t.name or "input", (Change("", t.id),))
+            for t in inputs
+        }
+        self.blocks = {
+            key: Target(flow.block_label(path), (Change("", block=path),))
+            for path, key in self._block_keys.items()
+        }
+        self.by_key = {**self.whole, **self.inputs, **self.blocks}
+
+    def of_block(self, path: BlockPath) -> str | None:
+        return self._block_keys.get(path)
+
+    def listed(self) -> dict[str, list[tuple[str, str]]]:
+        """The keys and labels to offer, under their headings."""
+        outermost = {self._block_keys[path] for path in sorted(self._block_keys, key=len)[:LISTED]}
+        keys = {
+            "Model": list(self.whole),
+            "Inputs": list(self.inputs)[:LISTED],
+            "Blocks": [key for key in self.blocks if key in outermost],
+        }
+        return {name: [(key, self.by_key[key].label) for key in keys[name]] for name in keys}
+
+    def changes(self, choices: tuple[tuple[str, str], ...]) -> list[Change]:
+        """The changes that these (key, dtype) pairs stand for."""
+        return [
+            Change(dtype, change.tensor, change.block)
+            for key, dtype in choices
+            for change in self.by_key[key].changes
+        ]
+
+
+def result(state: State, choices: list[tuple[str, str]]) -> Markup:
+    """The nodes that would fail, the change in memory and the code. `choices` have labels."""
+    flow = state.flow
+    parameters = [tensor for tensor in flow.graph.tensors if tensor.role == "parameter"]
+    failing = [
+        (
+            f"n{i}",
+            flow.nodes[i].op,
+            words.block_name(flow.nodes[i].block) or flow.nodes[i].name,
+            why,
+        )
+        for i, why in sorted(state.failing().items())
+    ]
+    return markup.render(
+        "what_if.html",
+        choices=choices,
+        failing=failing,
+        before=sum(State(flow).memory(parameters).values()),
+        after=state.memory(parameters),
+        unsized=sum(tensor.shape is None for tensor in parameters),
+        code=state.outcome.code if state.outcome else "",
+    )
