@@ -65,7 +65,7 @@ def test_the_table_filters_sorts_and_sums():
     ]
     assert "float16 64 B float32 32 B" in text(html)
     assert len(rows(ask("table", query={"text": "GAMMA", "dtype": "float32"})["html"])) == 3
-    assert "No array matches" in ask("table", query={"text": "["})["html"]
+    assert "No array matches" in ask("table", query={"text": "(.*"})["html"]
 
 
 def test_the_table_turns_to_the_selected_node():
