@@ -225,15 +225,8 @@ function render({ model, el }) {
   root.dataset.lmSuppressShortcuts = "true"; // or JupyterLab would take the arrows and letters
   const kernel = new Kernel(model, (text) => slot(root, "working")?.replaceChildren(text));
   start(root, kernel);
-  // ipywidgets marks the element when its kernel is shut down or restarted.
-  const watcher = new MutationObserver(() => {
-    if (el.classList.contains("jupyter-widgets-disconnected")) root.classList.remove("mxd-live");
-  });
-  watcher.observe(el, { attributeFilter: ["class"] });
-  return () => {
-    kernel.close();
-    watcher.disconnect();
-  };
+  kernel.whenGone(() => root.classList.remove("mxd-live"));
+  return () => kernel.close();
 }
 
 export default { render };

@@ -9,6 +9,7 @@ export class Kernel {
   #sent = new Map(); // by topic: the question that is under way
   #next = new Map(); // by topic: the newest question, waiting for that one
   #timers = [];
+  #unwatch = null;
 
   /** `onWaiting(text)` is told what to show while an answer is slow to come. */
   constructor(model, onWaiting) {
@@ -29,7 +30,20 @@ export class Kernel {
     });
   }
 
+  /** A widget is not told when its kernel restarts or shuts down, but JupyterLab can be asked. */
+  whenGone(callback) {
+    const connection = this.model.widget_manager?.kernel;
+    const check = (_, status) => /restarting|dead/.test(status) && callback();
+    connection?.statusChanged?.connect(check);
+    connection?.disposed?.connect(callback);
+    this.#unwatch = () => {
+      connection?.statusChanged?.disconnect(check);
+      connection?.disposed?.disconnect(callback);
+    };
+  }
+
   close() {
+    this.#unwatch?.();
     this.model.off("msg:custom", this.#receive);
     this.#timers.forEach(clearTimeout);
   }
