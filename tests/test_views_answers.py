@@ -23,7 +23,7 @@ def rows(html, selected="[a-z]+"):
 def test_details_of_the_node_at_fault():
     html = ask("details", selected="n9")["html"]
     assert "scores = <mark>net(images)</mark>" in html
-    assert "weight fullyconnected9_weight odd one out float32 4 cpu(0)" in text(html)
+    assert "weight odd one out fullyconnected9_weight float32 4 cpu(0)" in text(html)
 
 
 def test_details_of_a_folded_block():

@@ -73,6 +73,12 @@ def test_hundreds_of_findings_stay_short_and_all_are_counted():
     assert "and 160 more" in text
 
 
+def test_of_many_findings_those_in_full_are_unalike():
+    findings = (Finding("mismatch", "common"),) * 9 + (Finding("load", "rare"),)
+    lines = to_text(Report(findings)).splitlines()
+    assert [line for line in lines if line.startswith("[")] == ["[1/10] common", "[10/10] rare"]
+
+
 def test_carets_line_up_under_wide_characters_and_long_paths():
     place = Place("some/long/folder/with/a/script.py", 3, "模型 = f(x)", (5, 9))
     lines = to_text(Report((Finding("mismatch", "h", fault=place),))).splitlines()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import AbstractSet, Iterable, Sequence
 
+from mxdtype_nb.graph import BlockPath
 from mxdtype_nb.views import outline as tree
 from mxdtype_nb.views import words
 from mxdtype_nb.views.flow import Flow, State
@@ -20,15 +21,17 @@ def compose(outline: Outline, opened: AbstractSet[str], state: State) -> Scene:
 
 def group_name(flow: Flow, group: Group) -> str:
     """``net.features`` for a block; for a run, its first and last member."""
-    if not group.is_run:
-        return words.block_name(group.path)
-    depth = len(group.path) + 1
-    first, last = (flow.nodes[i] for i in (group.start, group.stop - 1))
-    names = [
-        words.block_name(node.block[:depth][-2:]) if len(node.block) >= depth else node.op
-        for node in (first, last)
+    return " … ".join(_ends(flow, group)) if group.is_run else words.block_name(group.path)
+
+
+def _ends(flow: Flow, run: Group) -> list[str]:
+    depth = len(run.path) + 1
+    return [
+        words.block_name(node.block[:depth][-2:])
+        if len(node.block) >= depth
+        else node.name or node.op
+        for node in (flow.nodes[run.start], flow.nodes[run.stop - 1])
     ]
-    return " … ".join(names)
 
 
 def _dtypes(names: Iterable[str]) -> Text:
@@ -46,14 +49,14 @@ class _Composer:
         self.carriers = {self.flow.producer.get(tensor) for tensor in path} | {self.fault}
         self.box_of: list[Box] = []  # by node position
         self.scene = Scene()
-        self.scene.parts = self._parts(outline.items)
+        self.scene.parts = self._parts(outline.items, ())
         self._connect()
 
-    def _parts(self, items: Sequence[Item]) -> list[Part]:
+    def _parts(self, items: Sequence[Item], within: BlockPath) -> list[Part]:
         return [
             self._frame(item)
             if isinstance(item, Group) and item.id in self.opened
-            else self._box(item)
+            else self._box(item, within)
             for item in items
         ]
 
@@ -63,17 +66,17 @@ class _Composer:
         title = (span(name, most=30), span(kind, "quiet", 24))
         frame = Frame(group.id, title, f"{name} {kind}".strip(), group.is_run, [])
         self.scene.frames.append(frame)
-        frame.parts = self._parts(group.children)
+        frame.parts = self._parts(group.children, group.path)
         return frame
 
-    def _box(self, item: Item) -> Box:
+    def _box(self, item: Item, within: BlockPath) -> Box:
         nodes, key = tree.span(item), tree.item_id(item)
         if isinstance(item, Group):
             box = Box(key, "folded", self._group_lines(item), group_name(self.flow, item), key)
         else:
             node = self.flow.nodes[item]
             hint = f"{node.op} {words.block_name(node.block) or node.name}".strip()
-            box = Box(key, "node", self._node_lines(item), hint, key)
+            box = Box(key, "node", self._node_lines(item, within), hint, key)
         failing = sum(i in self.failing for i in nodes)
         if failing:
             label = words.count(failing, "fault") if isinstance(item, Group) else "fault"
@@ -94,10 +97,10 @@ class _Composer:
         carrying = [i for i in self.flow.readers.get(self.origin, ()) if i in self.carriers]
         return self.flow.producer.get(self.origin, (carrying or [-1])[0]) in nodes
 
-    def _node_lines(self, position: int) -> list[Text]:
+    def _node_lines(self, position: int, within: BlockPath) -> list[Text]:
         node = self.flow.nodes[position]
         lines: list[Text] = [(span(node.op, "title"),)]
-        if node.block:
+        if node.block != within:  # a block of this one operator, which gets no frame
             kind = self.flow.types.get(node.block, "")
             name = span(words.block_name(node.block), "quiet", 30)
             lines.append((name,) if kind in node.op else (name, span(kind, "quiet", 24)))
@@ -119,8 +122,12 @@ class _Composer:
         about = " · ".join(filter(None, (kind, words.count(len(nodes), "operator"))))
         inside = {tensor for node in nodes for tensor in node.outputs}
         inside.update(tensor.id for tensor in self.flow.parameters(group.start, group.stop))
+        names = [group_name(self.flow, group)]
+        if group.is_run and len(names[0]) > 32:
+            first, last = _ends(self.flow, group)
+            names = [first, f"… {last}"]
         return [
-            (span(group_name(self.flow, group), "title", 32),),
+            *((span(name, "title", 36),) for name in names),
             (span(about, "quiet", 44),),
             _dtypes(map(self.state.dtype, inside)),
         ]

@@ -17,13 +17,16 @@ MARGIN = " " * 10
 def to_text(report: Report) -> str:
     total = len(report.findings)
     parts = [] if total else [[words.NO_FINDING]]
-    for index, finding in enumerate(report.findings[: words.IN_FULL]):
+    full, rest = words.divide(report)
+    for index, finding in full.items():
         position = f"[{index + 1}/{total}] " if total > 1 else ""
         parts += [[position + printable(finding.headline)], list(_facts(finding))]
-        parts += [list(_fix(report, index, n, fix)) for n, fix in enumerate(finding.fixes, 1)]
-    if total > words.IN_FULL:
-        parts.append([words.count(total - words.IN_FULL, "more finding")])
-        parts.append([f"  {printable(line)}" for line in words.others(report)])
+        for number, fix in enumerate(finding.fixes, 1):
+            repeated = any(fix in full[earlier].fixes for earlier in full if earlier < index)
+            parts.append(list(_fix(index, number, fix, repeated)))
+    if rest:
+        parts.append([words.count(len(rest), "more finding")])
+        parts.append([line for brief in words.in_brief(rest) for line in _prose("also", brief)])
     parts.append([line for note in report.notes for line in _prose("note", note)])
     return "\n\n".join("\n".join(part) for part in parts if part)
 
@@ -69,10 +72,10 @@ def _place(label: str, place: Place, remark: str, width: int) -> Iterator[str]:
         yield " " * indent + "^" * words.columns(printable(source[start:stop]))
 
 
-def _fix(report: Report, index: int, number: int, fix: Fix) -> Iterator[str]:
+def _fix(index: int, number: int, fix: Fix, repeated: bool) -> Iterator[str]:
     label = f"fix {number}"
     yield from _prose(label, fix.title)
-    if any(fix in earlier.fixes for earlier in report.findings[:index]):
+    if repeated:
         yield MARGIN + "as above"
         return
     yield from _prose("", ": ".join(filter(None, (fix.status, fix.checked))))

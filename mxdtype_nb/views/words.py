@@ -104,16 +104,27 @@ def _about_call(finding: Finding) -> tuple[str, ...]:
     )
 
 
-def others(report: Report) -> list[str]:
-    """A line for each headline of the findings that are not given in full."""
-    rest = report.findings[IN_FULL:]
+def divide(report: Report) -> tuple[dict[int, Finding], list[Finding]]:
+    """The findings to give in full, by index, and the rest. Of many, no two in full are alike."""
+    numbered = dict(enumerate(report.findings))
+    if len(numbered) <= IN_FULL:
+        return numbered, []
+    firsts: dict[str, int] = {}
+    for index, finding in numbered.items():
+        firsts.setdefault(finding.headline, index)
+    full = {index: numbered.pop(index) for index in list(firsts.values())[:IN_FULL]}
+    return full, list(numbered.values())
+
+
+def in_brief(rest: Sequence[Finding]) -> list[str]:
+    """A line for each headline."""
     lines = []
     headlines = Counter(finding.headline for finding in rest)
     for headline in list(headlines)[:IN_BRIEF]:
         same = [finding for finding in rest if finding.headline == headline]
         layers = [finding.layer for finding in same if finding.layer]
         times = f" ({len(same):,} times)" if len(same) > 1 else ""
-        lines.append(headline + times + (f": {listing(layers, 3)}" if layers else ""))
+        lines.append(headline + times + (f": {listing(layers, 4)}" if layers else ""))
     left = sum(list(headlines.values())[IN_BRIEF:])
     return lines + ([f"and {left:,} more, which the report's JSON lists"] if left else [])
 
