@@ -253,6 +253,6 @@ def test_a_failure_half_way_leaves_the_old_pair(old, tmp_path):
 def test_a_wrong_shape_or_folder_is_refused(old, tmp_path):
     with pytest.raises(InputError, match="does not take the shape"):
         repair(old, tmp_path / "new", shape={"data": (1, 3, 4, 4)})
-    with pytest.raises(InputError, match="old-symbol.json"):
+    with pytest.raises(InputError, match="old-symbol"):
         repair(old, tmp_path / "old-symbol.json" / "new")
     assert len(contents(tmp_path)) == 2

@@ -7,13 +7,14 @@ expression, or the sentence after it, is about dtypes.
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from mxdtype_nb.decode.families import Family
-from mxdtype_nb.decode.wording import Wording, loose, squeeze
+from mxdtype_nb.decode.wording import Wording, squeeze
 
 OPENING = Wording("Check failed:")
 _REACH = 700
-_NEXT = re.compile(rf"{loose('Stack trace')}|\[bt\]|Check failed|Traceback \(|Error: ")
+_NEXT = re.compile(r"Stack\strace|\[bt\]|Check\sfailed|Traceback\s|Error:\s|\[\d\d:\d\d:\d\d\]")
 _VALUES = re.compile(r"\((-?\d+)vs\.(-?\d+)\)")
 _EXPRESSION_END = re.compile(r"(?<!:):(?!:)|$")
 _CONSTANT = re.compile(r"\bk(?:Float|Bfloat|Int|Uint)\d|\bkBool|default_type_flag")
@@ -28,8 +29,15 @@ _UNEQUAL = Family("check", "mismatch", "two arrays that must agree are {one} and
 _UNTOLD = Family("check", "mismatch", "arrays that must have the same dtype do not", ())
 
 
-def read(text: str, start: int) -> tuple[Family, dict[str, str], int] | None:
-    """The family, fields and end of the check whose expression begins at `start`."""
+class Check(NamedTuple):
+    family: Family
+    fields: dict[str, str]
+    end: int  # of its line
+    limit: int  # where something else is seen to begin
+
+
+def read(text: str, start: int) -> Check | None:
+    """The check whose expression begins at `start`, if it is about dtypes."""
     body = _NEXT.split(text[start : start + _REACH], maxsplit=1)[0]
     tight = squeeze(body)
     colon = _EXPRESSION_END.search(tight)
@@ -47,7 +55,7 @@ def read(text: str, start: int) -> tuple[Family, dict[str, str], int] | None:
         return None
     if values and not all(len(code) < 3 and 0 <= int(code) <= 12 for code in values.groups()):
         return None
-    return (*_classify(expression, values), start + end)
+    return Check(*_classify(expression, values), start + end, start + len(body))
 
 
 def _classify(expression: str, values: re.Match[str] | None) -> tuple[Family, dict[str, str]]:

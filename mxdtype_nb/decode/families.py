@@ -23,6 +23,7 @@ class Family:
     certain: bool = True
     either: bool = False
     tvm: bool = False
+    opening: bool = False  # counts only where the rest of its message was cut off
 
 
 def _row(
@@ -85,7 +86,7 @@ _MISMATCHES = (
          "({one:code} vs. {other:code}) : Backward shape/type inconsistent"),
     _row("tblob-cut", "mismatch", "a kernel read an array as a dtype that it does not have",
          "data type do not match specified type",
-         deferred=True, either=True),
+         deferred=True, either=True, opening=True),
     _row("load", "load", "{argument} is {wanted} in the network, but {actual} in the file",
          *(f"{parameter} dtype incompatible expected <<<class 'numpy.>>{{wanted:dtype}}<<'> >> "
            "vs saved <<<class 'numpy.>>{actual:dtype}<<'> >>"
@@ -165,7 +166,7 @@ _UNSUPPORTED = (
          "Not implmented!",
          deferred=True),
     _row("dtype-argument", "unsupported", "{op} cannot make {actual} in this release",
-         "Invalid Input: '{actual:dtype}', valid values are: ... ... in operator {op:name}(",
+         "Invalid Input: '{actual:dtype}', valid values are: {valid:set}, in operator {op:name}(",
          "Invalid Input: '{actual:dtype}', valid values are"),
     _row("unknown-dtype", "unsupported", "this release of MXNet has no {actual}",
          "KeyError: <class 'numpy.{actual:dtype}'>",
@@ -189,11 +190,16 @@ _RELAY = (
     _row("relay-broadcast", "mismatch", "Relay never promotes, and got {one} and {other}",
          "data types {one:dtype} and {other:dtype} do not match in Broadcast<<Comp>>Rel",
          "t0->dtype == t1->dtype ({one:dtype} vs. {other:dtype})",
+         "x and y must have the same dtype: {one:dtype} vs {other:dtype}",
+         "({one:dtype} vs. {other:dtype}) : relay.stack requires all tensors have the same dtype",
          tvm=True),
     _row("relay-operands", "mismatch", "Relay never promotes, and got two different dtypes",
          "t0->dtype == t1->dtype",
-         "relay.concatenate requires all tensors have the same dtype",
+         "relay.{op:name} requires all tensors have the same dtype",
          tvm=True),
+    _row("relay-multicast", "unsupported", "Relay's {op} takes only float16 and float32",
+         "amp_multicast support is limited to float16 and float32",
+         implies={"op": "amp_multicast"}, tvm=True),
 )
 
 _DOUBTFUL = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 from typing import Iterator, NamedTuple, Sequence
 
 from mxdtype_nb.decode import scan
@@ -33,7 +34,7 @@ def explain(text: str) -> Report:
     count = 0
     notes = []
     for error in _errors(scan.clean(text)):
-        places = distinct.setdefault(error.clue, {})
+        places = distinct.setdefault(_essence(error.clue), {})
         place = _users_line(error.frames)
         if place in places or (place is None and places):
             continue
@@ -52,6 +53,11 @@ def explain(text: str) -> Report:
     if not errors:
         notes.append("No dtype error was found in this text.")
     return Report(findings, notes=tuple(notes))
+
+
+def _essence(clue: Clue) -> Clue:
+    """Relay words one fault with its dtypes in both orders, and with each parameter's shape."""
+    return replace(clue, message="", meaning="") if clue.tvm and clue.dtypes else clue
 
 
 def _errors(text: str) -> Iterator[_Error]:

@@ -16,7 +16,7 @@ from mxdtype_nb.errors import InputError
 MAX_CHARACTERS = 128 * 2**20
 _BLOCK = 2**16
 _OVERLAP = 2048  # longer than any message, so that each lies whole within some block's reach
-_SAME_ERROR = 30  # two wordings this close together are parts of one message
+_SAME_ERROR = 120  # a wording this soon after a message's opening is the rest of it
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|\ufffd)\[[0-9;]{0,40}[mK]")
 _ESCAPED_BREAK = re.compile(r"(?:\\r)?\\n(?=[\s\"'\[]|[A-Z][a-zA-Z]+[ :]|mxnet\.base|$)")
 _SUBSTITUTES = (
@@ -115,15 +115,15 @@ def _hits_between(text: str, start: int, end: int) -> list[Hit]:
 
     for family, wording in _wordings():
         if wording.anchor in squeezed:
-            margin = _SAME_ERROR if family.id == "tblob-cut" else 0
+            margin = _SAME_ERROR if family.opening else 0
             for match in wording.find(text, start, end):
                 keep(Hit(*match.span(), family, wording.read(match)), margin)
     if checks.OPENING.anchor in squeezed:
         for match in checks.OPENING.find(text, start, end):
             check = checks.read(text, match.end())
             if check:
-                family, fields, stop = check
-                keep(Hit(match.start(), stop, family, fields), _SAME_ERROR)
+                margin = min(check.limit - check.end, _SAME_ERROR)
+                keep(Hit(match.start(), check.end, check.family, check.fields), margin)
     return sorted(found, key=lambda hit: hit.start)
 
 
