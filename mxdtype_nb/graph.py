@@ -9,6 +9,7 @@ from typing import Dict, Literal, Optional, Protocol, Sequence, Tuple
 from mxdtype_nb import dtypes
 from mxdtype_nb.errors import InputError
 
+Role = Literal["input", "parameter", "activation"]
 BlockPath = Tuple[str, ...]
 """The outermost block's name, then child names: ``("net", "features", "1")``. () is no block."""
 
@@ -32,7 +33,7 @@ class Tensor:
 
     id: str
     name: str
-    role: Literal["input", "parameter", "activation"]
+    role: Role
     dtype: Optional[str]
     shape: Optional[Tuple[int, ...]] = None
     device: Optional[str] = None
@@ -51,6 +52,7 @@ class Port:
 
     name: str  # the operator's word for it: "data", "weight", "out"
     tensor: str
+    shape: Optional[Tuple[int, ...]] = None  # if it is a view, with another shape than the tensor
 
 
 @dataclass(frozen=True)

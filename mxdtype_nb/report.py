@@ -90,6 +90,7 @@ class Report:
     graph: Optional[Graph] = None
     notes: Tuple[str, ...] = ()
     mxnet: Optional[str] = None  # the release that was asked
+    as_gpu: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON data."""

@@ -6,6 +6,7 @@ import functools
 import importlib.util
 import sys
 import warnings
+from pathlib import Path
 from typing import Any
 
 from mxdtype_nb.errors import InputError
@@ -22,9 +23,10 @@ def installed() -> bool:
 
 def mend_numpy() -> None:
     """MXNet 1.9 uses ``np.bool`` while it is imported; NumPy 1.24 to 1.26 lack that name."""
-    import numpy
-
-    vars(numpy).setdefault("bool", bool)
+    spec = importlib.util.find_spec("numpy")
+    folder = Path(spec.origin).parents[1] if spec and spec.origin else None
+    if folder and any(folder.glob("numpy-1.2[456].*")):  # importing it to ask would take 0.1 s
+        vars(importlib.import_module("numpy")).setdefault("bool", bool)
 
 
 @functools.lru_cache(maxsize=None)

@@ -1,0 +1,145 @@
+"""The ``mxdtype`` command."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any, Sequence, TextIO
+
+from mxdtype_nb.errors import InputError
+from mxdtype_nb.report import Report
+
+NO_FINDING, FINDINGS, BAD_INPUT = 0, 1, 2
+_STATUS = "Exit status: 0 for no finding, 1 for findings, 2 for bad usage or input."
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    try:
+        if options.html and options.html.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--html needs a name that ends in .html, not {options.html}")
+        if options.html and not options.html.parent.is_dir():
+            raise InputError(f"--html: there is no folder {options.html.parent}")
+        return int(options.command(options))
+    except (InputError, OSError) as error:
+        print(f"mxdtype: {error}", file=sys.stderr)
+        return BAD_INPUT
+
+
+def _run(options: argparse.Namespace) -> int:
+    from mxdtype_nb import scripts
+
+    def show(report: Report) -> None:
+        if report.findings or options.json:
+            page = options.html and report.findings and scripts.page_of_this_process(options.html)
+            _emit(report, options.json, page or None, sys.stderr)
+
+    return scripts.run(options.script, options.args, options.as_gpu, show)
+
+
+def _explain(options: argparse.Namespace) -> int:
+    from mxdtype_nb.decode import MAX_CHARACTERS, explain
+
+    with sys.stdin.buffer if options.file == "-" else open(options.file, "rb") as stream:
+        raw = stream.read(2 * MAX_CHARACTERS + 4)  # enough for explain to see that it is too long
+    is_utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")  # as PowerShell redirects output
+    return _finish(explain(raw.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")), options)
+
+
+def _check(options: argparse.Namespace) -> int:
+    from mxdtype_nb.exported import check
+
+    return _finish(check(options.prefix, **_model_options(options)), options)
+
+
+def _repair(options: argparse.Namespace) -> int:
+    from mxdtype_nb.exported import repair
+
+    report = repair(options.prefix, options.out, force=options.force, **_model_options(options))
+    return _finish(report, options)
+
+
+def _model_options(options: argparse.Namespace) -> dict[str, Any]:
+    named = [text.rpartition("=") for text in options.dtype]
+    plain = [dtype for name, _, dtype in named if not name]
+    if plain and len(named) > 1:
+        raise InputError("give --dtype either once as DTYPE, or as NAME=DTYPE for each input")
+    return {
+        "target": options.target,
+        "dtype": plain[0] if plain else {name: dtype for name, _, dtype in named} or None,
+        "shape": dict(options.shape) or None,
+        "device": options.device,
+        "epoch": options.epoch,
+    }
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    parts = [part.strip() for part in sizes.strip("()[] ").rstrip(",").split(",")]
+    if not name or not all(part.isdecimal() for part in parts):
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form data=1,3,224,224")
+    return name, tuple(map(int, parts))
+
+
+def _finish(report: Report, options: argparse.Namespace) -> int:
+    _emit(report, options.json, options.html, sys.stdout)
+    return FINDINGS if report.findings else NO_FINDING
+
+
+def _emit(report: Report, as_json: bool, page: Path | None, text_stream: TextIO) -> None:
+    stream = sys.stdout if as_json else text_stream
+    text = json.dumps(report.to_dict()) if as_json else repr(report)
+    encoding = stream.encoding or "utf-8"
+    # One write, so that the reports of several processes do not interleave.
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding) + "\n")
+    stream.flush()
+    if page:
+        report.save(page)
+        print(f"mxdtype: wrote {page}", file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="mxdtype", description="Explain MXNet dtype errors.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, action: Any, summary: str, status: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, epilog=status)
+        sub.set_defaults(command=action)
+        sub.add_argument("--json", action="store_true", help="print the report as JSON")
+        sub.add_argument("--html", type=Path, metavar="FILE", help="also save it as a page")
+        return sub
+
+    status = "Options go before SCRIPT. The exit status is the script's."
+    run = command("run", _run, "Run a Python script, and explain its dtype error.", status)
+    run.add_argument(
+        "--as-gpu", action="store_true", help="stand in for the float16 kernels of GPU builds"
+    )
+    run.add_argument("script", metavar="SCRIPT", help="the Python file to run")
+    run.add_argument("args", nargs=argparse.REMAINDER, metavar="ARGS", help="passed on to it")
+
+    explain = command("explain", _explain, "Decode the dtype errors in a log.", _STATUS)
+    explain.add_argument(
+        "file", nargs="?", default="-", metavar="FILE", help="by default, standard input"
+    )
+
+    check = command("check", _check, "List an exported model's dtype conflicts.", _STATUS)
+    _add_model_options(check, target="mxnet")
+
+    status = "Exit status: 0 if repaired, 1 if findings remain, 2 for bad usage or input."
+    repair = command("repair", _repair, "Write a model that the target accepts.", status)
+    _add_model_options(repair, target="relay")
+    repair.add_argument("--out", required=True, metavar="PREFIX", help="of the new files")
+    repair.add_argument("--force", action="store_true", help="overwrite existing output files")
+    return parser
+
+
+def _add_model_options(parser: argparse.ArgumentParser, target: str) -> None:
+    add = parser.add_argument
+    add("prefix", metavar="PREFIX", help="of PREFIX-symbol.json, or either file's own name")
+    add("--target", choices=("mxnet", "relay"), default=target, help=f"default: {target}")
+    add("--dtype", action="append", default=[], help="float16, or data=float16 for each input")
+    add("--shape", action="append", default=[], type=_shape, help="data=1,3,224,224 for each input")
+    add("--device", choices=("cpu", "gpu"), help="also report operators with no kernel there")
+    add("--epoch", type=int, help="which PREFIX-NNNN.params to read")

@@ -1,0 +1,1 @@
+"""From a trace to a fault: which call, which operand, and where its dtype came from."""

@@ -1,0 +1,176 @@
+"""Follow a dtype back through code that was not watched: earlier cells, NumPy, data loaders.
+
+The search reads the source, and drops a branch as soon as a live variable or a cast on it shows
+another dtype. It gives an answer only if it ends at an expression that makes the dtype sought.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from typing import Iterator, Sequence
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.runtime import blocks
+from mxdtype_nb.source import names
+from mxdtype_nb.source.documents import FUNCTIONS, Spot
+from mxdtype_nb.source.notebook import Notebook
+
+_NUMPY_DEFAULTS = ("float64", "int64")
+_MAKE_NO_ARRAY = ("RandomState", "default_rng", "cpu", "gpu", "DataLoader", "DataBatch")
+_MAKE_INTEGERS = ("randint", "integers", "permutation", "argmax", "argmin", "argsort")
+_READ_FILES = ("load", "load_checkpoint", "imread", "imdecode", "loadtxt", "frombuffer")
+_PAIR_UP = ("ArrayDataset", "zip")
+_MOST_SPOTS = 400
+
+
+class Backtrack:
+    def __init__(self, notebook: Notebook, dtype: str, callers: Sequence[Spot] = ()) -> None:
+        self.notebook, self.dtype, self.callers = notebook, dtype, callers
+        self._seen: set[tuple[Spot, int | None]] = set()
+
+    def trail(self, spot: Spot, position: int | None = None) -> list[Spot]:
+        """From the expression that made the dtype to `spot`; [] if none is found.
+
+        `position` picks one member of the tuples that `spot` holds or yields.
+        """
+        if (spot, position) in self._seen or len(self._seen) > _MOST_SPOTS:
+            return []
+        self._seen.add((spot, position))
+        if self._is_ruled_out(spot):
+            return []
+        for source, member in self._sources(spot, position):
+            found = self.trail(source, member)
+            if found:
+                return [*found, spot]
+        return [spot] if self._makes_it(spot) else []
+
+    def _is_ruled_out(self, spot: Spot) -> bool:
+        chosen = lookup.dtype_argument(spot)
+        if chosen:
+            meant = lookup.dtype_meant(self.notebook, chosen, self.callers)
+            return meant not in (None, self.dtype)
+        if isinstance(spot.node, ast.Name):  # only the last binding is still there to look at
+            stores = [s for s in self.notebook.everywhere() if _binds(s, spot.node.id)]
+            if len(stores) > 1:
+                return False
+        seen = lookup.dtypes_in(lookup.held(spot))
+        return bool(seen) and self.dtype not in seen
+
+    def _sources(self, spot: Spot, position: int | None) -> Iterator[tuple[Spot, int | None]]:
+        node = spot.node
+        if isinstance(node, (ast.Name, ast.Attribute)):
+            yield from self._bound(spot, position)
+        if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+            yield from ((value, position) for value in names.returned(spot))
+        elif isinstance(node, ast.Call):
+            yield from self._inputs(spot, position)
+        elif isinstance(node, ast.Tuple) and position is not None and position < len(node.elts):
+            yield spot.at(node.elts[position]), None
+        elif isinstance(node, ast.Dict):
+            yield from ((spot.at(value), position) for value in node.values)
+        elif isinstance(node, ast.Subscript):
+            key = lookup.held(spot.at(node.slice))
+            for found in names.assignments(self.notebook, spot.at(node.value), self.callers)[:1]:
+                literal = found.value.node
+                for name, value in zip(
+                    getattr(literal, "keys", ()), getattr(literal, "values", ())
+                ):
+                    if key is not None and getattr(name, "value", None) == key:
+                        yield found.value.at(value), position
+            yield spot.at(node.value), position
+        elif getattr(node, "attr", None) not in ("shape", "size"):
+            parts = ("value", "elt", "left", "right", "operand", "body", "orelse")
+            inner = [*(getattr(node, part, None) for part in parts), *getattr(node, "elts", ())]
+            yield from ((spot.at(n), position) for n in inner if isinstance(n, ast.expr))
+
+    def _bound(self, use: Spot, position: int | None) -> Iterator[tuple[Spot, int | None]]:
+        found = names.assignments(self.notebook, use, self.callers)
+        for assignment in found[:3]:
+            yield assignment.value, position if assignment.position is None else assignment.position
+            is_conditional = assignment.target.enclosing(ast.If, ast.For, ast.While, ast.Try)
+            if not is_conditional and not isinstance(assignment.target.node, FUNCTIONS):
+                break
+        for call in self.notebook.calls("append", "extend") if found else ():
+            if call.receiver and call.receiver.text == use.text:
+                yield from ((argument, position) for argument in call.arguments)
+
+    def _inputs(self, call: Spot, position: int | None) -> Iterator[tuple[Spot, int | None]]:
+        chosen = lookup.dtype_argument(call)
+        if chosen:
+            if lookup.is_borrowed(chosen):
+                yield call.at(chosen.node.value), None
+            return
+        if self._converts_to_float32(call) or call.callee in ("len", "range", *_READ_FILES):
+            return
+        arguments = call.arguments
+        if call.callee in _PAIR_UP and position is not None:
+            arguments, position = arguments[position : position + 1], None
+        function = call.at(call.node.func)
+        for found in names.assignments(self.notebook, function, self.callers)[:1]:
+            if isinstance(found.value.node, (*FUNCTIONS, ast.ClassDef)):
+                yield found.value, position
+                if not isinstance(found.value.node, ast.ClassDef):
+                    return
+        # A transform or a batchify function has the last word.
+        callbacks = [
+            a for a in arguments if isinstance(a.node, ast.Lambda) or callable(lookup.held(a))
+        ]
+        receivers = [call.receiver] if call.receiver else []
+        yield from ((source, position) for source in (*callbacks, *receivers, *arguments))
+
+    def _converts_to_float32(self, call: Spot) -> bool:
+        """``nd.array`` and its kin give float32, whatever NumPy array goes in."""
+        function = lookup.held(call.at(call.node.func))
+        module = lookup.module_of(function)
+        is_conversion = call.callee in ("array", "NDArrayIter", "split_and_load")
+        keeps = any(map(_is_mxnet_array, map(lookup.held, call.arguments[:1])))
+        return self.dtype == dtypes.DEFAULT and is_conversion and "mxnet" in module and not keeps
+
+    def _makes_it(self, spot: Spot) -> bool:
+        node = spot.node
+        if isinstance(node, ast.Compare):
+            return self.dtype == "bool"
+        if isinstance(node, ast.BinOp):  # NumPy promotes integers
+            scalars = [getattr(side, "value", None) for side in (node.left, node.right)]
+            promotes = isinstance(node.op, ast.Div) or float in map(type, scalars)
+            return self.dtype == "float64" and promotes
+        callee = spot.callee
+        if not callee or callee in _MAKE_NO_ARRAY:
+            return False
+        if lookup.dtype_argument(spot) or callee in (self.dtype, *_READ_FILES):
+            return True
+        function = lookup.held(spot.at(node.func))
+        if blocks.is_block(function):
+            return self.dtype in map(blocks.parameter_dtype, blocks.all_parameters(function))
+        module = lookup.module_of(function)
+        if module.startswith("mxnet"):
+            return self.dtype == dtypes.DEFAULT and not isinstance(function, type)
+        if not spot.receiver and (hasattr(builtins, callee) or not module.startswith("numpy")):
+            return False
+        if callee in _MAKE_INTEGERS:
+            return self.dtype == "int64"
+        return self.dtype in _NUMPY_DEFAULTS and callee not in dtypes.BY_NAME and _is_numpy(spot)
+
+
+def _binds(spot: Spot, name: str) -> bool:
+    node = spot.node
+    is_store = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    return is_store and node.id == name and not spot.function
+
+
+def _is_mxnet_array(thing: object) -> bool:
+    return bool(lookup.dtypes_in(thing, depth=0)) and lookup.module_of(thing).startswith("mxnet")
+
+
+def _is_numpy(call: Spot) -> bool:
+    """Whether the chain of calls starts at NumPy or pandas, or at a generator of random numbers."""
+    start = call
+    while isinstance(start.node, (ast.Call, ast.Attribute)):
+        start = start.at(getattr(start.node, "func", None) or start.node.value)
+    thing = lookup.held(start)
+    if thing is None:  # a local variable, such as rng
+        return call.callee in ("normal", "uniform", "rand", "randn", "random", "standard_normal")
+    is_library = lookup.module_of(thing).startswith(("numpy", "pandas", "scipy", "sklearn"))
+    return is_library and not lookup.dtypes_in(thing)

@@ -1,0 +1,66 @@
+"""Pick the step that caused an error, from those that MXNet refuses when asked again."""
+
+from __future__ import annotations
+
+import re
+from typing import Hashable, Iterable
+
+from mxdtype_nb.decode import decode
+from mxdtype_nb.diagnose.evidence import Evidence
+from mxdtype_nb.diagnose.simulation import Fault, simulate
+from mxdtype_nb.runtime import trace
+from mxdtype_nb.runtime.trace import Step, Value
+
+
+def find(evidence: Evidence, text: str, failed: Step | None) -> Fault | None:
+    """`text` is the error's; `failed` is the step whose own call raised it, if one did."""
+    scene = evidence.scene
+    evidence.open_graphs()
+    fault = _match(evidence, text, failed, backward=False)
+    if not fault and any(step.scope for step in evidence.inside):
+        evidence.open_graphs(replay_blocks=False)  # some layers act otherwise when hybridized
+        fault = _match(evidence, text, failed, backward=False)
+    if not fault and _assume_stored_dtypes(scene.steps, text):
+        fault = _match(evidence, text, failed, backward=False)
+    return fault or _match(evidence, text, failed, backward=True)
+
+
+def _match(evidence: Evidence, text: str, failed: Step | None, backward: bool) -> Fault | None:
+    scene, epochs = evidence.scene, evidence.epochs
+    differentiated = {step for step in epochs if backward and step.differentiated}
+    faults = simulate(scene.steps, scene.prober, backward=differentiated).faults
+    faults = [fault for fault in faults if fault.step in epochs]
+    called = {failed, *evidence.inside.get(failed, ())} if failed else set()  # type: ignore[arg-type]
+    wanted, clue = _gist(text), decode(text)
+    newest = max(epochs.values(), default=0)
+
+    def strength(fault: Fault) -> tuple[bool, bool, int]:
+        return fault.step in called, _gist(fault.verdict.error or "") == wanted, epochs[fault.step]
+
+    best = max(faults, key=strength, default=None)  # the oldest among equals
+    if best is None:
+        return None
+    is_called, is_same, epoch = strength(best)
+    # The wording can differ: a backward kernel, a fused graph or a CustomOp has its own.
+    is_likely = clue is not None and (is_called or epoch == newest)
+    return best if is_same or is_likely else None
+
+
+def _gist(text: str) -> Hashable:
+    clue = decode(text)
+    if clue:
+        return clue.family, clue.dtypes
+    last_line = text.split("Stack trace")[0].strip().rpartition("\n")[2]
+    return re.sub(r"^(\w+Error: |Error in operator \S+: )+|\[[\d:]+\] ", "", last_line)
+
+
+def _assume_stored_dtypes(steps: Iterable[Step], text: str) -> bool:
+    """A kvstore does not tell the dtype of a key initialized unwatched, but its error does."""
+    clue = decode(text)
+    pushes = [step for step in steps if step.call.op == trace.PUSH]
+    assumed = False
+    for step in pushes if clue else ():
+        others = set(clue.dtypes if clue else ()) - set(step.dtypes)
+        if len(others) == 1 and step.inputs[0] is step.inputs[1]:
+            step.inputs, assumed = (Value(others.pop(), step.layouts[0]), *step.inputs[1:]), True
+    return assumed

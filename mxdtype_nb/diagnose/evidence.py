@@ -1,0 +1,134 @@
+"""Complete the recorded steps: look inside graphs, finish the block that failed, and read on."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from types import FrameType
+from typing import Any, Iterable, Sequence
+
+from mxdtype_nb.diagnose.rehearsal import UNKNOWN, Rehearsal
+from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.runtime import blocks, hooks, stacks, symbols, trace
+from mxdtype_nb.runtime.arrays import flatten
+from mxdtype_nb.runtime.inference import describe
+from mxdtype_nb.runtime.loading import mxnet
+from mxdtype_nb.runtime.recorder import Recorder
+from mxdtype_nb.runtime.replay import Replay
+from mxdtype_nb.runtime.stacks import Entry
+from mxdtype_nb.runtime.trace import Binding, Step, Value
+
+
+class Evidence:
+    """Gathers steps into `scene`. `epochs` has those that really ran, and when they last did."""
+
+    def __init__(self, scene: Scene, recorder: Recorder) -> None:
+        self.scene, self.recorder = scene, recorder
+        self.epochs = {step: step.epoch for step in recorder.steps.values()}
+        self.inside: dict[Step, list[Step]] = {}  # of each GRAPH step
+        self.replay = Replay(recorder, scene.prober)
+        self.stopped_by = ""  # the error, if any, that `call_again` could not get past
+        self._walked: dict[Any, tuple[list[Step], list[Value]]] = {}
+        self._added: dict[Step, list[Step]] = {}
+
+    def open_graphs(self, replay_blocks: bool = True) -> None:
+        """A replay shows the user's lines and variables; walking the symbol shows what ran."""
+        for whole in list(self.recorder.steps.values()):
+            if whole.binding and not (replay_blocks and whole in self.inside):
+                inner = self._replay_block(whole, whole.binding) if replay_blocks else None
+                steps, heads = inner or self._walk(whole, whole.binding)
+                self.inside[whole] = steps
+                self._added[whole] = steps + symbols.pass_on(whole, heads)
+                for step in steps if whole in self.epochs else ():
+                    self.epochs[step] = max(self.epochs[whole], self.epochs.get(step, 0))
+                    step.differentiated |= whole.differentiated
+        self._publish()
+
+    def _replay_block(self, whole: Step, binding: Binding) -> tuple[list[Step], list[Value]] | None:
+        block = whole.scope and whole.scope.block()
+        if not whole.scope or block is None or isinstance(block, mxnet().gluon.SymbolBlock):
+            return None
+        self.replay.training = whole.differentiated
+        self.replay.visited.clear()
+        with self.replay.active(), contextlib.suppress(Exception):
+            arguments = self.replay.stand_ins(binding.arguments)
+            result = self.replay.call(block, arguments, {}, whole.stack, whole.scope.parent)
+            return list(self.replay.visited), list(map(self.recorder.value_of, flatten(result)))
+        return None
+
+    def _walk(self, whole: Step, binding: Binding) -> tuple[list[Step], list[Value]]:
+        key = frozenset(whole.inputs), binding.symbol.name, whole.scope
+        if key not in self._walked or not whole.inputs:  # bind and forward give the same graph
+            self._walked[key] = symbols.expand(whole, binding)
+        return self._walked[key]
+
+    def finish_block(self, entries: Sequence[Entry]) -> tuple[int, Any]:
+        """Call the outermost block of a traceback again. Gives its depth and its result."""
+        for depth in reversed(range(len(entries))):
+            frame = entries[depth][0]
+            if frame.f_code.co_name == "__call__" and blocks.is_block(frame.f_locals.get("self")):
+                if stacks.OWNERS[frame.f_code.co_filename] is stacks.Owner.LIBRARY:
+                    block, *args = arguments_of(frame)[0]
+                    return depth + 1, self.call_again(block, args, {}, entries[depth + 1 :])
+        return 0, UNKNOWN
+
+    def call_again(self, function: Any, args: Any, kwargs: Any, outer: Sequence[Entry]) -> Any:
+        self.replay.training = any(step.differentiated for step in self.epochs if step.scope)
+        base = stacks.capture(outer, self.recorder.value_of)
+        with self.replay.active():
+            try:
+                return self.replay.call(function, args, kwargs, base)
+            except Exception as error:
+                self.stopped_by = describe(error)
+                return UNKNOWN
+
+    def read_on(self, entries: Sequence[Entry]) -> None:
+        depth, result = self.finish_block(entries)
+        with self.replay.active():
+            Rehearsal(self.scene, self.replay).resume(entries[depth:], result)
+        self.open_graphs()
+
+    def repeat_failing_call(self, entries: Sequence[Entry]) -> Step | None:
+        """For a run that was not watched: make its last call again, from the live frames."""
+        if self.finish_block(entries)[0] == 0:
+            for depth, (frame, _, _) in reversed(list(enumerate(entries))):
+                seam = hooks.seam_running(frame.f_code)
+                if seam:
+                    self.call_again(seam, *arguments_of(frame), entries[depth + 1 :])
+                    break
+        self.epochs = dict.fromkeys(self.recorder.steps.values(), 0)
+        return self.recorder.failure[0] if self.recorder.failure else None
+
+    def caught_before(self, culprit: Step) -> list[Step]:
+        """Refused steps whose errors were raised earlier, and so were caught by the user."""
+        earlier = [step for step, epoch in self.epochs.items() if epoch < self.epochs[culprit]]
+        return [step for step in earlier if self.scene.prober.ask(step, step.dtypes).refused]
+
+    def _publish(self) -> None:
+        recorded = list(self.recorder.steps.values())
+        steps = [part for step in recorded for part in self._added.get(step, [step])]
+        self.scene.steps = _in_order(steps)
+        self.scene.forget_indexes()
+
+
+def arguments_of(frame: FrameType) -> tuple[list[Any], dict[str, Any]]:
+    names, rest, keywords, values = inspect.getargvalues(frame)
+    positional = [values[name] for name in names] + list(values[rest] if rest else ())
+    return positional, dict(values[keywords]) if keywords else {}
+
+
+def _in_order(steps: Iterable[Step]) -> list[Step]:
+    """Each step after those that feed it, which may come from an earlier watched cell."""
+    ordered: dict[Step, None] = {}
+    entered: set[Step] = set()
+    for first in steps:
+        pending = [first]
+        while pending:
+            step = pending[-1]
+            if step in entered:
+                ordered.setdefault(pending.pop())
+                continue
+            entered.add(step)
+            feeders = [v.step for v in step.inputs if v.step and v.step not in entered]
+            pending += reversed([s for s in feeders if s.call.op != trace.GRAPH])
+    return list(ordered)

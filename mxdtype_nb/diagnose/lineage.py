@@ -1,0 +1,145 @@
+"""The chain of values along which a dtype travelled, and the expressions that carried it."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from typing import NamedTuple, Sequence
+
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.scene import Scene, ports_of
+from mxdtype_nb.runtime import symbols, trace
+from mxdtype_nb.runtime.trace import Frame, Step, Value
+from mxdtype_nb.source.documents import Spot
+
+
+class Link(NamedTuple):
+    """A value, and the step that read it on its way to the fault."""
+
+    value: Value
+    reader: Step
+
+
+def lineage(scene: Scene, step: Step, value: Value) -> list[Link]:
+    """From the operand back to the value that first had its dtype."""
+    links = [Link(value, step)]
+    seen = {value}
+    while True:
+        donor = _donor(scene, links[-1].value)
+        if donor is None or donor.value in seen:
+            return links
+        links.append(donor)
+        seen.add(donor.value)
+
+
+def _donor(scene: Scene, value: Value) -> Link | None:
+    if value.inferred:  # from the data of the first node that reads it
+        reader = next((step for step in scene.readers(value) if step.node), None)
+        data = reader and reader.inputs[0]
+        follows = data and data.dtype == value.dtype and reader.call.op != "Embedding"  # type: ignore[union-attr]
+        return Link(data, reader) if follows else None  # type: ignore[arg-type]
+    step = value.step
+    if step is None or step.call.op in ("Cast", "amp_cast", trace.GRAPH):
+        return None
+    alike = [i for i, dtype in enumerate(step.dtypes) if dtype == value.dtype]
+    other = "float32" if value.dtype == "float64" else "float64"
+
+    def ignores(changed: Sequence[int]) -> bool:
+        dtypes = [other if i in changed else dtype for i, dtype in enumerate(step.dtypes)]
+        verdict = scene.prober.ask(step, dtypes)
+        return not verdict.refused and value.dtype in verdict.outputs
+
+    if not alike or (ignores(alike) and not step.call.op.startswith("_np")):
+        return None
+    deciding = [step.inputs[i] for i in alike[:6] if len(alike) == 1 or not ignores([i])]
+    deciding = deciding or [step.inputs[alike[0]]]
+    given = [donor for donor in deciding if not donor.inferred]
+    if not given or (step.call.attr("dtype") and not any(map(symbols.is_weight, given))):
+        return None
+    # A layer's weights set its dtype; but BatchNorm's are float32 for float16 data too.
+    weights = [donor for donor in given if donor.parameter and "BatchNorm" not in step.call.op]
+    return Link((weights or given)[0], step)
+
+
+class Use(NamedTuple):
+    """Where one frame of the user's passes a value on towards a step."""
+
+    call: Spot
+    frame: Frame | None
+    arguments: list[Spot]
+    value: Value  # what they hold: the operand itself, or an ancestor
+    is_direct: bool  # `call` is the step's own operator
+
+
+def uses(scene: Scene, links: Sequence[Link]) -> list[Use]:
+    """Innermost first."""
+    step, values = links[0].reader, [link.value for link in links]
+    builder = scene.builder(step)
+    sites: list[tuple[Spot, Frame | None]] = [(builder, None)] if builder else []
+    sites += scene.sites(step.stack) if not step.built or step.scope else []
+    found = []
+    for depth, (call, frame) in enumerate(dict(sites).items()):
+        is_direct = depth == 0 and scene.is_direct(step)
+        carried = {spot: scene.values_of(spot, frame) for spot in operand_spots(call, frame)}
+        nearest = next((v for v in values if any(v in held for held in carried.values())), None)
+        written = _by_position(call, frame, step, values[0]) if is_direct else []
+        if written and (nearest is not values[0] or step.node):
+            found.append(Use(call, frame, written, values[0], is_direct))
+        elif nearest:
+            holders = [spot for spot, held in carried.items() if nearest in held]
+            found.append(Use(call, frame, holders, nearest, is_direct))
+    return found
+
+
+def operand_spots(call: Spot, frame: Frame | None) -> list[Spot]:
+    """The expressions that may be arrays, with list literals opened up."""
+    node = call.node
+    if isinstance(node, ast.BinOp):
+        nodes = [node.left, node.right]
+    elif isinstance(node, ast.Compare):
+        nodes = [node.left, *node.comparators]
+    elif isinstance(node, ast.AugAssign):
+        nodes = [node.target, node.value]
+    elif isinstance(node, ast.Call):
+        nodes = [spot.node for spot in (*_array_receiver(call, frame), *call.arguments)]
+    else:
+        nodes = [getattr(node, "operand", None) or getattr(node, "value", None)]
+    return [leaf for n in nodes if n for leaf in _leaves(call.at(n))]
+
+
+def _leaves(spot: Spot) -> list[Spot]:
+    node = spot.node
+    if isinstance(node, ast.Starred):
+        return _leaves(spot.at(node.value))
+    if isinstance(node, (ast.List, ast.Tuple, ast.Dict)):
+        items = node.values if isinstance(node, ast.Dict) else node.elts
+        return [leaf for item in items for leaf in _leaves(spot.at(item))]
+    return [] if isinstance(node, ast.Constant) else [spot]
+
+
+def _array_receiver(call: Spot, frame: Frame | None) -> list[Spot]:
+    receiver = call.receiver
+    if receiver is None or receiver.text == "F" or receiver.text.startswith("F."):
+        return []
+    thing = lookup.held(receiver, frame and frame.names)
+    is_other = thing is not None and not lookup.values_in(thing) and not _is_symbol(thing)
+    return [] if is_other else [receiver]
+
+
+def _is_symbol(thing: object) -> bool:
+    return not inspect.ismodule(thing) and lookup.module_of(thing).startswith("mxnet.symbol")
+
+
+def _by_position(call: Spot, frame: Frame | None, step: Step, value: Value) -> list[Spot]:
+    """For the user's own call of an operator, the arguments at the value's ports."""
+    keywords = [keyword.value for keyword in getattr(call.node, "keywords", ())]
+    positional = [s for s in operand_spots(call, frame) if s.node not in keywords]
+    if any(isinstance(spot.parent.node, ast.Starred) for spot in positional):
+        return positional[:1] if len(positional) == 1 else []
+    if step.call.op == "_npi_concatenate" and len(positional) == 1:
+        return positional
+    found = []
+    for index, (port, operand) in enumerate(zip(ports_of(step), step.inputs)):
+        if operand is value:
+            found += [call.argument(port)] if call.argument(port) else positional[index : index + 1]
+    return [spot for spot in found if spot]

@@ -1,0 +1,176 @@
+"""Which operand should give way. The dtype that the author chose most deliberately stays."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from typing import NamedTuple, Sequence
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.lineage import Link, lineage
+from mxdtype_nb.diagnose.origins import How, Origin, origin_of
+from mxdtype_nb.diagnose.scene import Scene, ports_of
+from mxdtype_nb.diagnose.simulation import Fault
+from mxdtype_nb.runtime import symbols, trace
+from mxdtype_nb.runtime.arrays import dtype_name
+from mxdtype_nb.runtime.trace import Step, Value
+
+# How firmly an operand holds on to its dtype.
+_WHOLE_NUMBERS = 0.2
+_INHERITED = 0.5
+_DEFAULT = 1.0
+_CHOSEN_FLOAT32 = 2.0
+_DEFAULT_WEIGHT = 2.5
+_CHOSEN = 3.0
+_CHOSEN_WEIGHT = 3.5
+_FIXED = 6.0  # written to, stored, or just set by an earlier part of the same fix
+_CORRUPTS = 10.0  # added for a cast that would change the values, not only round them
+
+_INDICES = ("argmax", "argmin", "argsort", "topk", "_npi_argmax", "_npi_argmin", "argmax_channel")
+_WHOLE = (*_INDICES, "_zeros", "_ones", "_arange", "one_hot", "round", "floor", "ceil")
+_KEEP_WHOLE = ("Reshape", "expand_dims", "sum", "transpose", "slice", "slice_axis", "squeeze")
+_FLOAT16_TINY = 6e-8
+
+
+@dataclass(frozen=True)
+class Move:
+    """One operand, and the dtype that it would have to take."""
+
+    links: Sequence[Link]
+    origin: Origin
+    source: str
+    target: str
+
+    @property
+    def value(self) -> Value:
+        return self.links[0].value
+
+    @property
+    def root(self) -> Value:
+        return self.links[-1].value
+
+
+class Repair(NamedTuple):
+    cost: float
+    dtypes: tuple[str, ...]
+    moves: tuple[Move, ...]
+
+
+def repairs(scene: Scene, fault: Fault) -> list[Repair]:
+    """The ways to make the call work, the least intrusive first."""
+    step, found = fault.step, []
+    for repaired in scene.prober.repairs(step, fault.dtypes, fault.backward):
+        changes = {
+            value: (old, new)
+            for value, old, new in zip(step.inputs, fault.dtypes, repaired)
+            if old != new and not (value.inferred and step.node and value is not step.inputs[0])
+        }
+        moves = tuple(_move(scene, step, value, *change) for value, change in changes.items())
+        if moves:
+            cost = max(_firmness(scene, step, move) + _damage(scene, step, move) for move in moves)
+            found.append(Repair(cost + len(moves) / 100, repaired, moves))
+    return sorted(found, key=lambda repair: repair.cost)
+
+
+def _move(scene: Scene, step: Step, value: Value, source: str, target: str) -> Move:
+    links = lineage(scene, step, value)
+    return Move(links, origin_of(scene, links), source, target)
+
+
+def is_written(step: Step, value: Value) -> bool:
+    return value in step.inputs[len(step.inputs) - step.call.writes :]
+
+
+def _firmness(scene: Scene, step: Step, move: Move) -> float:
+    value, root, how = move.value, move.root, move.origin.how
+    is_anchor = step.call.op in (trace.PUSH, trace.HEAD_GRADIENT, trace.GRADIENT_BUFFER)
+    if move.source != value.dtype or (is_anchor and value is step.inputs[0]):
+        return _FIXED
+    narrows = dtypes.is_float(move.source) and dtypes.loss(move.source, move.target)
+    if _accumulates(scene, step, value) and (narrows or how is How.CHOSEN):
+        return _FIXED if dtypes.is_float(move.source) else _CHOSEN_FLOAT32
+    if not dtypes.is_float(move.source):
+        return _INHERITED if how is How.CHOSEN else _WHOLE_NUMBERS
+    if symbols.is_weight(root):
+        parameter = root.parameter and root.parameter.parameter()
+        if parameter is not None and dtype_name(parameter.dtype) != root.dtype:
+            return _INHERITED  # an array that slipped into it
+        is_default = root.dtype == dtypes.DEFAULT
+        if not is_default and not root.parameter and how is How.INHERITED:
+            return _DEFAULT_WEIGHT
+        return _DEFAULT_WEIGHT if is_default else _CHOSEN_WEIGHT
+    if _wants_integers(step, move):
+        return 0.0
+    if how is How.CHOSEN:
+        return _CHOSEN_FLOAT32 if move.source == dtypes.DEFAULT else _CHOSEN
+    if how is How.INHERITED and move.source == "float16":  # NumPy never gives that unasked
+        return _CHOSEN_FLOAT32
+    return _DEFAULT if how is How.DEFAULT else _INHERITED
+
+
+def _accumulates(scene: Scene, step: Step, value: Value) -> bool:
+    """``total += x``, ``out=total`` or ``total = total + x``."""
+    if is_written(step, value):
+        return True
+    for spot, frame in scene.sites(step.stack)[:1]:
+        holder = spot.parent.node
+        if isinstance(spot.node, ast.BinOp) and isinstance(holder, ast.Assign):
+            total = spot.at(spot.node.left)
+            is_reassigned = total.text == spot.at(holder.targets[0]).text
+            in_loop = spot.enclosing(ast.For, ast.While) and isinstance(spot.node.op, ast.Add)
+            return bool(is_reassigned and in_loop and value in scene.values_of(total, frame))
+    return False
+
+
+def _makers(move: Move) -> list[Step]:
+    return [link.value.step for link in move.links if link.value.step]
+
+
+def _is_whole(move: Move) -> bool:
+    """Whether a float operand is known to hold whole numbers."""
+    for step in _makers(move):
+        if step.call.op in _WHOLE or any(w in step.call.op for w in ("equal", "greater", "lesser")):
+            return True
+        if step.call.op not in (*_KEEP_WHOLE, trace.PASS_ON):
+            break
+    return False
+
+
+def _wants_integers(step: Step, move: Move) -> bool:
+    """Indices and padding join integer arrays; but a comparison's mean needs a float."""
+    if dtypes.is_float(move.target) or not _is_whole(move):
+        return False
+    is_joined = step.call.op in ("Concat", "stack", "where", "_npi_concatenate")
+    is_index = any(maker.call.op in _INDICES for maker in _makers(move))
+    return is_joined or (is_index and step.call.op.endswith(("_add", "_sub", "_mul")))
+
+
+def _damage(scene: Scene, step: Step, move: Move) -> float:
+    if dtypes.is_float(move.source) and not dtypes.is_float(move.target):
+        is_count = "length" in ports_of(step)[step.inputs.index(move.value)]
+        harmless = _wants_integers(step, move) or (_is_whole(move) and step.call.writes)
+        return 0.0 if harmless or is_count else _CORRUPTS
+    if move.target == "float16" and any(map(_is_beyond_float16, _numbers(scene, move))):
+        return _CORRUPTS
+    if not dtypes.is_float(move.target) and dtypes.loss(move.source, move.target):
+        return _DEFAULT if move.target == "int32" else _CORRUPTS
+    return 0.1 if dtypes.loss(move.source, move.target) else 0.0
+
+
+def _is_beyond_float16(number: float) -> bool:
+    return dtypes.FLOAT16_MAX < abs(number) < float("inf") or 0 < abs(number) < _FLOAT16_TINY
+
+
+def _numbers(scene: Scene, move: Move) -> list[float]:
+    """The constants that went into an operand, and its extremes if it is still there."""
+    options = [step.call.attr(name) for step in _makers(move) for name in ("scalar", "value")]
+    numbers = [float(option) for option in options if option and option[-1].isdigit()]
+    for spot in move.origin.trail:
+        literals = [getattr(node, "value", None) for node in ast.walk(spot.node)]
+        numbers += [literal for literal in literals if type(literal) is float]
+        array = lookup.held(spot)
+        if not move.root.step and lookup.dtypes_in(array, depth=0) and array.size:
+            values = array.asnumpy() if hasattr(array, "asnumpy") else array
+            numbers += [max(1.0, float(abs(values).max()))]
+    return numbers

@@ -1,0 +1,161 @@
+"""The user's line at which a dtype came in, and how deliberately it did."""
+
+from __future__ import annotations
+
+import ast
+from enum import Enum
+from typing import Iterator, NamedTuple, Sequence
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import lookup, parameters
+from mxdtype_nb.diagnose.backtrack import Backtrack
+from mxdtype_nb.diagnose.lineage import Link, uses
+from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.runtime import trace
+from mxdtype_nb.runtime.trace import Step, Value
+from mxdtype_nb.source import names
+from mxdtype_nb.source.documents import Spot
+
+
+class How(Enum):
+    CHOSEN = "the user wrote the dtype out"
+    DEFAULT = "MXNet's default"
+    INHERITED = "it came with the data, from NumPy or a file"
+
+
+class Origin(NamedTuple):
+    how: How
+    trail: Sequence[Spot] = ()  # from the source to where MXNet first held it; empty if unknown
+    maker: Spot | None = None  # the call that made the MXNet array, or cast the parameter
+
+    @property
+    def spot(self) -> Spot | None:
+        return self.trail[0] if self.trail else None
+
+
+def origin_of(scene: Scene, links: Sequence[Link]) -> Origin:
+    root = links[-1].value
+    if root.parameter:
+        spot = parameters.origin(scene, root.parameter, root.dtype)
+        return _classify(scene, root, [spot] if spot else [], ())
+    if root.step:
+        return _made_while_watched(scene, links, root.step)
+    if root.variable and (root.declared or root.typed_at is not None or root.inferred):
+        return _variable(scene, root, links[-1].reader)
+    return _made_unwatched(scene, links) or Origin(_unspoken(root))
+
+
+def _unspoken(value: Value) -> How:
+    return How.DEFAULT if value.dtype == dtypes.DEFAULT else How.INHERITED
+
+
+def _classify(scene: Scene, root: Value, trail: Sequence[Spot], callers: Sequence[Spot]) -> Origin:
+    makers = [spot for spot in trail if _is_mxnet_call(spot)]
+    maker = makers[0] if makers else trail[0] if trail else None
+    chosen = maker and lookup.dtype_argument(maker)
+    written = chosen and lookup.spelling(scene.notebook, chosen, callers)
+    is_chosen = bool(written and not lookup.is_borrowed(written) and (makers or root.parameter))
+    return Origin(How.CHOSEN if is_chosen else _unspoken(root), trail, maker)
+
+
+def _is_mxnet_call(spot: Spot) -> bool:
+    start = spot
+    while isinstance(start.node, (ast.Call, ast.Attribute)):
+        start = start.at(getattr(start.node, "func", None) or start.node.value)
+    thing = lookup.held(start)
+    is_array_code = lookup.module_of(thing).startswith("mxnet") and "Data" not in spot.callee
+    return bool(spot.callee) and is_array_code and not spot.callee.startswith("transform")
+
+
+def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Origin:
+    root, maker, callers = links[-1].value, scene.issuer(step), scene.spots(step.stack)
+    if step.call.op == "amp_cast" and step.passes_through("/amp/amp.py"):
+        inits = [call for call in scene.notebook.calls("init") if "amp" in call.text]
+        return Origin(How.CHOSEN, inits[:1] or callers[:1])
+    if maker is None:
+        return Origin(_unspoken(root))
+    chosen = lookup.dtype_argument(maker)
+    written = chosen and lookup.spelling(scene.notebook, chosen, callers)
+    if written and not lookup.is_borrowed(written):
+        return Origin(How.CHOSEN, [maker], maker)
+    if not maker.callee and (not step.inputs or step.call.op == "Cast"):  # made by an iterator
+        return _made_unwatched(scene, links) or Origin(_unspoken(root), [maker])
+    if step.call.op == trace.ALLOCATE and (root.dtype != dtypes.DEFAULT or chosen):
+        trail = Backtrack(scene.notebook, root.dtype, callers).trail(maker)
+        how = _classify(scene, root, trail[:-1], callers).how
+        return Origin(how, trail or [maker], maker)
+    is_follower = root in scene.followers and root.dtype != dtypes.DEFAULT
+    return Origin(How.CHOSEN if is_follower else _unspoken(root), [maker], maker)
+
+
+def _made_unwatched(scene: Scene, links: Sequence[Link]) -> Origin | None:
+    """Start from the first expression of the user's that is known to have held the value."""
+    root = links[-1].value
+    fallback = None
+    for start in reversed(range(len(links))):
+        reader = links[start].reader
+        callers = scene.spots(reader.stack)
+        found = uses(scene, links[start:])
+        spots = [spot for use in reversed(found) for spot in use.arguments]
+        if reader.node and not reader.scope:  # the arrays were handed to bind or eval
+            spots = [argument for call in callers[:1] for argument in call.arguments] + spots
+        for spot in spots:
+            trail = Backtrack(scene.notebook, root.dtype, callers).trail(spot)
+            if trail:
+                return _classify(scene, root, trail, callers)
+            bindings = names.assignments(scene.notebook, spot, callers)
+            fallback = fallback or (bindings and Origin(_unspoken(root), [bindings[0].value]))
+    return fallback or None
+
+
+def _variable(scene: Scene, root: Value, reader: Step) -> Origin:
+    if root.typed_at is not None:
+        call = scene.innermost(root.typed_at) or variable_call(scene, root.variable)
+        if call and call.argument("dtype"):
+            return Origin(How.CHOSEN, [call], call)
+    written = None if root.inferred else declaration(scene, root)
+    if written:
+        is_borrowed = lookup.is_borrowed(lookup.spelling(scene.notebook, written))
+        return Origin(_unspoken(root) if is_borrowed else How.CHOSEN, [written])
+    call = variable_call(scene, root.variable) if root.dtype == dtypes.DEFAULT else None
+    call = call or (scene.builder(reader) if root.inferred else None)
+    call = call or scene.innermost(root.declared or reader.stack)
+    return Origin(_unspoken(root), [call] if call else [])
+
+
+def variable_call(scene: Scene, name: str) -> Spot | None:
+    for call in scene.notebook.calls("var", "Variable"):
+        argument = call.argument("name", 0)
+        if argument and lookup.held(argument) == name:
+            return call
+    return None
+
+
+def declaration(scene: Scene, variable: Value) -> Spot | None:
+    """The expression that gave a variable its dtype at ``bind`` or ``infer_type``."""
+    callers = scene.spots(variable.declared)
+    candidates = [
+        spot
+        for call in callers[:1]
+        for spot in _dtype_expressions(scene, call, callers, depth=4)
+        if lookup.dtype_meant(scene.notebook, spot, callers) == variable.dtype
+    ]
+    named = [spot for spot in candidates if variable.variable in spot.parent.text]
+    return next(iter(named or candidates), None)
+
+
+def _dtype_expressions(
+    scene: Scene, spot: Spot, callers: Sequence[Spot], depth: int
+) -> Iterator[Spot]:
+    node = spot.node
+    if lookup.dtype_meant(scene.notebook, spot, callers):
+        yield spot
+    elif depth and isinstance(node, (ast.Name, ast.Attribute)):
+        found = [a.value for a in names.assignments(scene.notebook, spot, callers)[:1]]
+        for source in found or ([spot.at(node.value)] if isinstance(node, ast.Attribute) else []):
+            yield from _dtype_expressions(scene, source, callers, depth - 1)
+    elif not isinstance(node, names.DEFINITIONS):
+        inner = spot.arguments or [spot.at(n) for n in ast.iter_child_nodes(node)]
+        for part in inner:
+            if isinstance(part.node, ast.expr):
+                yield from _dtype_expressions(scene, part, callers, depth)

@@ -1,0 +1,124 @@
+"""Where a Gluon Parameter got its dtype: as recorded, or else as the source tells."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any, Iterator
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.runtime import blocks
+from mxdtype_nb.runtime.arrays import dtype_name
+from mxdtype_nb.runtime.trace import ParameterHistory
+from mxdtype_nb.source import names
+from mxdtype_nb.source.documents import Spot
+
+_LOADS = ("imports", "load_parameters", "load", "load_dict", "convert_hybrid_block")
+
+
+def origin(scene: Scene, history: ParameterHistory, dtype: str) -> Spot | None:
+    if history.changed_to == dtype:
+        return scene.innermost(history.changed)
+    parameter = history.parameter()
+    watched = scene.innermost(history.created)
+    if parameter is None or (watched and dtype == dtypes.DEFAULT):
+        return watched
+    if dtype_name(parameter.dtype) != dtype:  # only an early set_data makes them differ
+        return next(iter(scene.notebook.calls("set_data")), None)
+    made = watched or _constructor(scene, parameter)
+    cast = _last_cast(scene, parameter, dtype, sure=bool(made and made.argument("dtype")))
+    if cast or dtype == dtypes.DEFAULT or (made and made.argument("dtype")):
+        return cast or made
+    return next(iter(scene.notebook.calls(*_LOADS)), made)
+
+
+def _last_cast(scene: Scene, parameter: Any, dtype: str, sure: bool) -> Spot | None:
+    """Unless `sure` is asked for, a cast of something that can no longer be looked up will do."""
+    doubtful = None
+    for call in scene.notebook.calls("cast"):
+        chosen = lookup.dtype_argument(call)
+        if not chosen or not call.receiver or len(call.arguments) != 1:
+            continue
+        target = lookup.held(call.receiver)
+        owned = blocks.all_parameters(target) if blocks.is_block(target) else [target]
+        meant = lookup.dtype_meant(scene.notebook, chosen)
+        if any(p is parameter for p in owned):
+            if meant in (dtype, None):
+                return call
+        elif meant in (dtype, None) and (target is None or call.enclosing(ast.For)):
+            doubtful = doubtful or call
+    return None if sure or dtype == dtypes.DEFAULT else doubtful
+
+
+def roots(scene: Scene) -> Iterator[tuple[str, Any]]:
+    """The outermost blocks that ran, and those held by global variables, with their names."""
+    for scope in dict.fromkeys(step.scope.root for step in scene.steps if step.scope):
+        if scope.block() is not None:
+            yield scene.label(scope), scope.block()
+    for cell in scene.notebook.documents[-1:]:
+        yield from ((k, v) for k, v in list(cell.namespace.items()) if blocks.is_block(v))
+
+
+def _constructor(scene: Scene, parameter: Any) -> Spot | None:
+    for name, root in roots(scene):
+        tree = dict(blocks.walk(root))
+        for path, block in tree.items():
+            if any(p is parameter for p in blocks.own_parameters(block)):
+                steps = [(tree[path[:n]], (name, *path[:n])) for n in range(len(path), -1, -1)]
+                found = (_block_constructor(scene, *step) for step in steps)
+                return _own_constructor(scene, block, parameter) or next(filter(None, found), None)
+    return None
+
+
+def _own_constructor(scene: Scene, block: Any, parameter: Any) -> Spot | None:
+    """``self.scale = self.params.get(...)``, in a class of the user's."""
+    attributes = [name for name, value in vars(block).items() if value is parameter]
+    classes = [kind.__name__ for kind in type(block).__mro__]
+    for call in scene.notebook.calls("get", "get_constant", "Parameter", "Constant"):
+        owner = call.enclosing(ast.ClassDef)
+        if owner and owner.node.name in classes and _assigned_name(call) in attributes:
+            return call
+    return None
+
+
+def _assigned_name(call: Spot) -> str | None:
+    holder, position = call.parent.node, None
+    if isinstance(holder, ast.Tuple):
+        holder, position = call.parent.parent.node, holder.elts.index(call.node)
+    target = getattr(holder, "targets", [None])[0]
+    if position is not None and isinstance(target, ast.Tuple):
+        target = target.elts[position]
+    return getattr(target, "attr", None) or getattr(target, "id", None)
+
+
+def _block_constructor(scene: Scene, block: Any, path: tuple[str, ...]) -> Spot | None:
+    calls = scene.notebook.calls(type(block).__name__)
+    for call in calls:
+        name = _assigned_name(call)
+        is_global = name is not None and call.document.namespace.get(name) is block
+        if is_global or name == path[-1]:
+            return call
+    if path[-1].isdigit():
+        added = _added_to(scene, path[-2].rpartition(".")[2])
+        if int(path[-1]) < len(added) and added[int(path[-1])] in calls:
+            return added[int(path[-1])]
+        width = vars(block).get("_units") or vars(block).get("_channels")
+        calls = [c for c in calls if width in map(lookup.held, c.arguments[:1])] or calls
+        return calls[-1] if calls else None
+    if len(path) == 1 and path[0].isidentifier():  # made by a function, as in the model zoo
+        stores = (s for s in scene.notebook.everywhere() if getattr(s.node, "id", "") == path[0])
+        found = (a.value for use in stores for a in names.assignments(scene.notebook, use)[:1])
+        return next(found, None)
+    return calls[0] if len(calls) == 1 else None
+
+
+def _added_to(scene: Scene, name: str) -> list[Spot]:
+    """The arguments of each ``name.add(...)`` in the last cell that has one."""
+    adds = [
+        call
+        for call in scene.notebook.calls("add")
+        if call.receiver and call.receiver.text.rpartition(".")[2] == name
+    ]
+    latest = [call for call in reversed(adds) if call.document is adds[0].document]
+    return [argument for call in latest for argument in call.arguments]

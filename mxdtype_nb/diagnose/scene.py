@@ -1,0 +1,241 @@
+"""The recorded steps, joined to the user's source."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+import re
+from dataclasses import dataclass, field
+from typing import Iterable, Sequence
+
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.runtime import operators, trace
+from mxdtype_nb.runtime.probes import Prober
+from mxdtype_nb.runtime.trace import Frame, Scope, Stack, Step, Value
+from mxdtype_nb.source.documents import Spot
+from mxdtype_nb.source.notebook import Notebook
+
+_ARRAY_CODE = re.compile(
+    r"<string>|.*mxnet[/\\](ndarray|numpy|numpy_ext\w+|symbol|_ctypes|_ffi|util\.py|.*amp\.py)"
+)
+
+
+@dataclass(eq=False)
+class Scene:
+    notebook: Notebook
+    prober: Prober
+    steps: list[Step] = field(default_factory=list)
+    as_gpu: bool = False
+
+    def forget_indexes(self) -> None:
+        """To be called when `steps` has changed."""
+        for name in ("_under", "_readers", "followers"):
+            vars(self).pop(name, None)
+
+    def spot_of(self, frame: Frame) -> Spot | None:
+        if frame.node or not frame.is_user:
+            return frame.node  # type: ignore[no-any-return]
+        return self.notebook.spot(frame.code, frame.offset, frame.line)
+
+    def sites(self, stack: Stack) -> list[tuple[Spot, Frame]]:
+        """The user's expressions on a stack, innermost first."""
+        located = [(self.spot_of(frame), frame) for frame in stack]
+        return [(spot, frame) for spot, frame in located if spot]
+
+    def spots(self, stack: Stack) -> list[Spot]:
+        return [spot for spot, _ in self.sites(stack)]
+
+    def innermost(self, stack: Stack) -> Spot | None:
+        return next(filter(None, map(self.spot_of, stack)), None)
+
+    def issuer(self, step: Step) -> Spot | None:
+        """The user's expression behind a step; for a node of a graph, the one that built it."""
+        return self.builder(step) or self.innermost(step.stack)
+
+    def builder(self, step: Step) -> Spot | None:
+        if step.built or not step.node:
+            return self.innermost(step.built)
+        return None if step.scope else self._search_builder(step)
+
+    def _search_builder(self, step: Step) -> Spot | None:
+        """Find a node that was built unwatched, by its name or else by its rank among its kind."""
+        calls = self._symbol_calls.get(step.call.op, [])
+        for call in calls:
+            name = call.argument("name")
+            if name and lookup.held(name) == step.node:
+                return call
+        unnamed = [
+            call
+            for call in calls
+            if not isinstance(getattr(call.argument("name"), "node", None), ast.Constant)
+        ]
+        named = {lookup.held(name) for name in (c.argument("name") for c in calls) if name}
+        kin = [s.node for s in self.steps if s.call.op == step.call.op and s.node]
+        kin = [node for node in dict.fromkeys(kin) if node not in named]
+        if len(unnamed) == len(kin) and step.node in kin:
+            return unnamed[kin.index(step.node)]
+        return unnamed[0] if len(unnamed) == 1 else None
+
+    @functools.cached_property
+    def _symbol_calls(self) -> dict[str, list[Spot]]:
+        """By operator, in the order in which they finish."""
+        found: dict[str, list[Spot]] = {}
+        for document in self.notebook.documents:
+            for spot in sorted(document.spots, key=lambda spot: spot.end):
+                op = _symbol_operator(spot)
+                if op:
+                    found.setdefault(op, []).append(spot)
+        return found
+
+    def is_direct(self, step: Step) -> bool:
+        """Whether the user wrote this operator themselves, rather than a library for them."""
+        if step.node and not step.built:
+            return self.builder(step) is not None
+        for frame in step.built or step.stack:
+            if frame.is_user:
+                return True
+            if not _ARRAY_CODE.match(frame.code.co_filename):
+                break
+        return False
+
+    def is_symbolic(self, step: Step) -> bool:
+        """Whether the user's expressions at this step may be Symbols, which have no dtype."""
+        spot = self.issuer(step)
+        return bool(step.node) or (spot is not None and in_hybrid_forward(spot))
+
+    @functools.cached_property
+    def _under(self) -> dict[Spot, list[Step]]:
+        index: dict[Spot, list[Step]] = {}
+        for step in self.steps:
+            builders = filter(None, [self.builder(step)])
+            for spot in {*self.spots(step.stack), *self.spots(step.built), *builders}:
+                index.setdefault(spot, []).append(step)
+        return index
+
+    def steps_under(self, spot: Spot) -> list[Step]:
+        """The steps issued while this expression was being evaluated."""
+        return self._under.get(spot, [])
+
+    @functools.cached_property
+    def _readers(self) -> dict[Value, list[Step]]:
+        index: dict[Value, list[Step]] = {}
+        for step in self.steps:
+            for value in dict.fromkeys(step.inputs):
+                index.setdefault(value, []).append(step)
+        return index
+
+    def readers(self, value: Value) -> list[Step]:
+        return self._readers.get(value, [])
+
+    def values_of(self, spot: Spot, frame: Frame | None) -> set[Value]:
+        """The Values that an expression may have had."""
+        found = lookup.values_in(lookup.held(spot, frame and frame.names))
+        found = found or {value for step in self.steps_under(spot) for value in step.outputs}
+        if found or getattr(spot.node, "attr", None) in ("shape", "dtype", "size", "context"):
+            return found
+        node = spot.node  # a view, a container or a call that passes its argument on
+        inner = [node.value] if isinstance(node, ast.Subscript) else ast.iter_child_nodes(node)
+        parts = [getattr(n, "iter", n) for n in inner]
+        return {
+            value
+            for part in parts
+            if isinstance(part, ast.expr) and spot.callee != "len"
+            for value in self.values_of(spot.at(part), frame)
+        }
+
+    @functools.cached_property
+    def followers(self) -> set[Value]:
+        """Values whose dtype is copied from another array's, so it changes when that one does."""
+        return {
+            value
+            for step in self.steps
+            if (not step.inputs or step.call.op == "Cast") and self._borrows_dtype(step)
+            for value in step.outputs
+        }
+
+    def _borrows_dtype(self, step: Step) -> bool:
+        for frame in step.built or step.stack:
+            spot = self.spot_of(frame)
+            if spot:
+                dtype = lookup.dtype_argument(spot)
+                if not dtype or not lookup.is_borrowed(dtype):
+                    return False
+                lender = lookup.held(dtype.at(dtype.node.value), frame.names)
+                return not lookup.module_of(lender).startswith("numpy")
+            source = linecache.getline(frame.code.co_filename, frame.line)
+            if not _ARRAY_CODE.match(frame.code.co_filename) and re.search(r"\w\.dtype", source):
+                return True
+        return False
+
+    def label(self, scope: Scope) -> str:
+        """What the user calls the outermost block."""
+        root = scope.root
+        for call, frame in self.sites(root.called)[:1]:
+            for spot in [call.at(call.node.func), *call.arguments] if call.callee else ():
+                if root.block() is not None and lookup.held(spot, frame.names) is root.block():
+                    return spot.text
+        return root.type
+
+    def layer(self, scope: Scope) -> str:
+        return f"{self.label(scope)}{accessor(scope.path)} ({scope.type})"
+
+
+def accessor(path: Iterable[str]) -> str:
+    return "".join(f"[{name}]" if name.isdigit() else f".{name}" for name in path)
+
+
+def in_hybrid_forward(spot: Spot) -> bool:
+    """Such a method, and any helper that is handed F, runs on Symbols too."""
+    return any(
+        "F" in [arg.arg for arg in scope.node.args.args] or scope.node.name == "hybrid_forward"
+        for scope in spot.ancestors()
+        if isinstance(scope.node, ast.FunctionDef)
+    )
+
+
+_ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
+
+
+def _symbol_operator(spot: Spot) -> str | None:
+    node = spot.node
+    if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
+        sides = [spot.at(node.left), spot.at(node.right)]
+        return f"elemwise_{_ARITHMETIC[type(node.op)]}" if all(map(_is_symbol, sides)) else None
+    if not _is_symbol(spot) or not spot.callee:
+        return None
+    family = getattr(spot.receiver and spot.receiver.node, "attr", "")
+    name = {"astype": "Cast", "var": "null", "Variable": "null"}.get(spot.callee, spot.callee)
+    handles = map(operators.handle_of, (f"_{family}_{name}", name, f"_{name}"))
+    handle = next(filter(None, handles), None)
+    return operators.name_of(handle) if handle else name
+
+
+def _is_symbol(spot: Spot) -> bool:
+    node = spot.node
+    if isinstance(node, ast.BinOp):
+        return _is_symbol(spot.at(node.left)) or _is_symbol(spot.at(node.right))
+    if isinstance(node, ast.Call):
+        return _is_symbol(spot.receiver or spot.at(node.func))
+    thing = lookup.held(spot)
+    if thing is None and isinstance(node, ast.Name) and spot.function:  # a local variable
+        values = [
+            statement.value
+            for statement in ast.walk(spot.function.node)
+            if isinstance(statement, ast.Assign) and spot.at(statement).end <= spot.start
+            if node.id in (getattr(target, "id", None) for target in statement.targets)
+        ]
+        return bool(values) and _is_symbol(spot.at(values[0]))
+    return lookup.module_of(thing).startswith("mxnet.symbol")
+
+
+def in_optimizer(step: Step) -> bool:
+    return step.subject is not None
+
+
+def is_computation(step: Step) -> bool:
+    return step.call.op not in (trace.ALLOCATE, trace.PASS_ON, trace.GRAPH)
+
+
+def ports_of(step: Step) -> Sequence[str]:
+    return operators.ports(step.call, len(step.inputs))

@@ -1,0 +1,1 @@
+"""From a fault to ranked, replayed edits. Each kind of fix is one module; `planning` lists them."""

@@ -1,0 +1,86 @@
+"""Cast a variable once, where it is bound, when several lines use it."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose.lineage import Use, uses
+from mxdtype_nb.diagnose.odd_one import Move
+from mxdtype_nb.diagnose.simulation import Effect
+from mxdtype_nb.fixes import cast_input
+from mxdtype_nb.fixes.remedy import Remedy, Situation
+from mxdtype_nb.source import editing, names
+from mxdtype_nb.source.documents import Spot
+
+
+def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
+    scene = situation.scene
+    for use in uses(scene, cast_input.links_to_cast(move)):
+        spot = use.arguments[0]
+        if not isinstance(spot.node, ast.Name) or cast_input.is_sequence(spot, use):
+            continue
+        name = spot.node.id
+        attributes = {getattr(r.parent.node, "attr", "") for r in names.reads(scene.notebook, name)}
+        bindings = names.assignments(scene.notebook, spot)
+        if "attach_grad" in attributes or use.value.parameter:
+            continue  # a copy has no gradient
+        literal = editing.quoted(spot, move.target)
+        is_own = bool(bindings) and bindings[0].target.document is spot.document
+        if spot.function and name in names.parameters(spot.function):
+            is_own = is_own and bindings[0].target.function == spot.function
+            if cast_input.is_written_under(scene, use) and dtypes.is_float(move.source):
+                continue  # the caller would no longer see the write
+        elif is_own and bindings[0].target.function != spot.function:
+            continue
+        try:
+            changes, since = _edit(situation, use, bindings[0] if is_own else None, literal, move)
+        except editing.Uneditable:
+            continue
+        reads = {
+            (step, use.value): move.target
+            for step in scene.readers(use.value)
+            for later in scene.spots(step.built or step.stack)
+            if later.document is spot.document and later.start >= since
+            if later.function == spot.function
+        }
+        yield Remedy(
+            f"Cast {name} to {move.target} before it is used",
+            changes,
+            Effect(reads=reads),
+            3.5 if is_own or spot.function else 5.5,
+            dtypes.loss(move.source, move.target) or "",
+        )
+
+
+def _edit(
+    situation: Situation, use: Use, binding: names.Assignment | None, literal: str, move: Move
+) -> tuple[list[editing.Change], tuple[int, int]]:
+    """The changes, and the position from which they hold."""
+    spot = use.arguments[0]
+    line = f"{spot.text} = {spot.text}.astype({literal})"
+    if binding is None:
+        first = _first_statement(spot)
+        return editing.insert_before(first, line), first.start
+    statement = binding.target.statement
+    if binding.target.enclosing(ast.comprehension):
+        raise editing.Uneditable
+    if isinstance(statement.node, (ast.For, ast.With)):
+        return editing.insert_before(statement.at(statement.node.body[0]), line), statement.start
+    if binding.whole:
+        changes = cast_input.cast(situation.scene, binding.value, use, literal, move.target)
+        return changes, statement.end
+    return editing.insert_after(statement, line), statement.end
+
+
+def _first_statement(use: Spot) -> Spot:
+    """The first statement of the function, or of the cell, that reads the name."""
+    holder = use.function.node if use.function else use.document.tree
+    if not isinstance(holder.body, list):
+        raise editing.Uneditable
+    for statement in holder.body:
+        is_reader = any(getattr(node, "id", None) == use.text for node in ast.walk(statement))
+        if is_reader and not isinstance(statement, names.DEFINITIONS):
+            return use.at(statement)
+    raise editing.Uneditable

@@ -1,0 +1,103 @@
+"""Give the call that made an array its dtype: ``nd.zeros(3, dtype="float16")``."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, Iterator
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.odd_one import Move
+from mxdtype_nb.diagnose.origins import How
+from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.simulation import Effect
+from mxdtype_nb.fixes import spelling
+from mxdtype_nb.fixes.remedy import Remedy, Situation
+from mxdtype_nb.runtime import operators, trace
+from mxdtype_nb.runtime.trace import Step
+from mxdtype_nb.source import editing
+from mxdtype_nb.source.documents import Spot
+
+
+def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
+    scene, maker, root = situation.scene, move.origin.maker, move.root
+    passed_through = [link.value.step for link in move.links[:-1] if link.value.step]
+    is_computed = any(step.call.op != trace.PASS_ON for step in passed_through)
+    if maker is None or root.parameter or (is_computed and not dtypes.is_float(move.target)):
+        return
+    effect = _effect(scene, maker, move)
+    if effect is None or not _takes_dtype(scene, maker, root.step):
+        return
+    loss = dtypes.loss(move.source, move.target)
+    rank = 0.0 if root.step else 3.0 if loss else 0.5
+    if move.origin.how is How.CHOSEN:
+        rank += 6
+    dtype = spelling.dtype_at(situation, maker, move.target)
+    if not dtype.follows and spelling.ran_unwatched(scene, maker, move.origin.trail):
+        rank += 8
+    written = lookup.dtype_argument(maker) or _positional_dtype(scene, maker, root.step)
+    title = f"Make {spelling.brief(maker)} {move.target}"
+    if maker.callee == "astype" and root.step and root.step.dtypes == (move.target,):
+        title, changes = f"Remove the cast to {move.source}", editing.remove_method_call(maker)
+    elif written:
+        changes = editing.replace(written, dtype.text)
+    else:
+        changes = editing.set_keyword(maker, "dtype", dtype.text)
+    yield Remedy(title, changes, effect, rank, loss or "")
+
+
+def for_output(situation: Situation) -> Iterator[Remedy]:
+    """An operator that makes float32 unless told otherwise is writing to ``out=``."""
+    scene, (step, given, *_) = situation.scene, situation.fault
+    call = scene.issuer(step)
+    if call is None or not step.call.writes or not scene.is_direct(step):
+        return
+    if call.argument("out") and _takes_dtype(scene, call, step):
+        typed = operators.with_dtype(step.call, given[-1])
+        if scene.prober.ask(step, given, call=typed).ran:
+            dtype = spelling.dtype_at(situation, call, given[-1])
+            yield Remedy(
+                f"Tell {call.callee} to make {given[-1]}, the dtype of its out=",
+                editing.set_keyword(call, "dtype", dtype.text),
+                Effect(calls={fault.step: typed for fault in situation.alike}),
+            )
+
+
+def _effect(scene: Scene, maker: Spot, move: Move) -> Effect | None:
+    step = move.root.step
+    siblings = [s for s in scene.steps_under(maker) if step and s.call.op == step.call.op]
+    if step and step.call.op not in ("Cast", trace.ALLOCATE):
+        typed = operators.with_dtype(step.call, move.target)
+        if any(value.inferred for value in step.inputs):  # an Embedding's weight follows
+            return Effect(calls=dict.fromkeys(siblings, typed))
+        verdict = scene.prober.ask(step, step.dtypes, call=typed)
+        if verdict.error or move.target not in verdict.outputs:
+            return None
+    made = [value for s in siblings for value in s.outputs if value.dtype == move.source]
+    return Effect(values=dict.fromkeys([move.root, *made], move.target))
+
+
+def _signature(scene: Scene, call: Spot, step: Step | None) -> inspect.Signature | None:
+    frames = (
+        [f for spot, f in scene.sites(step.built or step.stack) if spot == call] if step else []
+    )
+    function: Any = lookup.held(call.at(call.node.func), frames[0].names if frames else None)
+    is_mxnet = inspect.isfunction(function) and lookup.module_of(function).startswith("mxnet")
+    return inspect.signature(function) if is_mxnet else None
+
+
+def _takes_dtype(scene: Scene, call: Spot, step: Step | None) -> bool:
+    if not call.callee or any(keyword.arg is None for keyword in call.node.keywords):
+        return False
+    if lookup.dtype_argument(call) or call.callee in ("begin_state", "one_hot"):
+        return True
+    signature = _signature(scene, call, step)
+    return signature is not None and "dtype" in signature.parameters
+
+
+def _positional_dtype(scene: Scene, call: Spot, step: Step | None) -> Spot | None:
+    signature = _signature(scene, call, step)
+    parameter = signature and signature.parameters.get("dtype")
+    if signature and parameter and parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+        return call.argument("dtype", list(signature.parameters).index("dtype"))
+    return None

@@ -1,0 +1,274 @@
+"""Rank the remedies for a fault, replay each, and add to it until nothing else fails."""
+
+from __future__ import annotations
+
+import ast
+import dataclasses
+import functools
+import operator
+from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
+
+from mxdtype_nb.diagnose import odd_one
+from mxdtype_nb.diagnose.drawing import Drawing, refusal
+from mxdtype_nb.diagnose.findings import kind_of
+from mxdtype_nb.diagnose.odd_one import Move, Repair
+from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.simulation import Effect, Fault, Simulation, simulate
+from mxdtype_nb.fixes import (
+    amp_cast,
+    begin_state,
+    cast_block,
+    cast_input,
+    cast_variable,
+    creation_dtype,
+    declared_dtype,
+    full_precision,
+    layer_island,
+    loading,
+    operator_island,
+    optimizer_state,
+    stored_array,
+)
+from mxdtype_nb.fixes.remedy import Remedy, Situation
+from mxdtype_nb.report import Edit, Fix
+from mxdtype_nb.runtime.trace import Step
+from mxdtype_nb.source import editing
+
+FOR_AN_OPERAND: tuple[Callable[[Situation, Move], Iterator[Remedy]], ...] = (
+    begin_state.remedies,
+    cast_block.remedies,
+    cast_input.remedies,
+    cast_variable.remedies,
+    creation_dtype.remedies,
+    declared_dtype.remedies,
+    layer_island.remedies,
+    operator_island.writing_back,
+    stored_array.remedies,
+)
+FOR_THE_CALL: tuple[Callable[[Situation], Iterator[Remedy]], ...] = (
+    amp_cast.remedies,
+    creation_dtype.for_output,
+    full_precision.remedies,
+    loading.remedies,
+    optimizer_state.remedies,
+)
+
+_PER_FIRMNESS = 10  # giving way on a firmer operand outweighs a better place for the edit
+_PER_FURTHER_EDIT = 4
+_MOST_TRIED = 6
+_MOST_EDITS = 8
+_MOST_SHOWN = 3
+
+
+class Candidate(NamedTuple):
+    remedy: Remedy
+    repair: Repair | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    remedies: tuple[Remedy, ...]
+    repair: Repair | None
+    run: Simulation | None = None  # None until it has been replayed
+    works: bool = False
+
+    @property
+    def effect(self) -> Effect:
+        return functools.reduce(operator.add, (remedy.effect for remedy in self.remedies))
+
+    @property
+    def rank(self) -> tuple[bool, bool, float]:
+        further = _PER_FURTHER_EDIT * (len(self.remedies) - 1)
+        return not self.works, bool(self.run and self.run.faults), self.remedies[0].rank + further
+
+    def edits(self) -> tuple[Edit, ...]:
+        return editing.apply(change for remedy in self.remedies for change in remedy.changes)
+
+
+class Planner:
+    def __init__(self, scene: Scene, fault: Fault, ignored: Iterable[Step]) -> None:
+        """`ignored` are steps whose errors the user caught."""
+        self.scene, self.fault, self._ignored = scene, fault, frozenset(ignored)
+        self.faults = self._replay(Effect()).faults
+        self.alike = _alike(fault, self.faults)
+
+    def untried(self) -> list[Plan]:
+        found = _candidates(self.scene, self.fault, self.alike)
+        last_resort = [
+            c for c in found[_MOST_TRIED:] if c.remedy.rank >= full_precision.LAST_RESORT
+        ]
+        plans = [
+            Plan((remedy,), repair) for remedy, repair in found[:_MOST_TRIED] + last_resort[:1]
+        ]
+        return list(filter(_is_sound, plans))
+
+    def tried(self, plan: Plan) -> Plan:
+        """The plan with whatever further edits the replay shows to be needed."""
+        run = self._replay(plan.effect)
+        while run.faults and len(plan.remedies) < _MOST_EDITS:
+            extended = self._extend(plan, run)
+            if extended is None:
+                break
+            plan, run = extended
+        unrelated = {f.step: f.dtypes for f in self.faults if f.signature != self.fault.signature}
+        works = all(unrelated.get(fault.step) == fault.dtypes for fault in run.faults)
+        return dataclasses.replace(plan, run=run, works=works)
+
+    def _extend(self, plan: Plan, run: Simulation) -> tuple[Plan, Simulation] | None:
+        fault = run.faults[0]
+        best = None
+        found = _candidates(self.scene, fault, _alike(fault, run.faults))
+        for remedy in [r for r, _ in found if not _undoes(r.effect, plan.effect)][:3]:
+            longer = dataclasses.replace(plan, remedies=(*plan.remedies, remedy))
+            if remedy.rank < full_precision.LAST_RESORT and _is_sound(longer):
+                after = self._replay(longer.effect)
+                is_mended = all(other.step is not fault.step for other in after.faults)
+                if is_mended and (best is None or len(after.faults) < len(best[1].faults)):
+                    best = longer, after
+                if best and not best[1].faults:
+                    break
+        return best
+
+    def _replay(self, effect: Effect) -> Simulation:
+        effect += Effect(replaced=self._ignored)
+        backward = {self.fault.step} if self.fault.backward else set()
+        return simulate(self.scene.steps, self.scene.prober, effect, self.scene.followers, backward)
+
+
+def _undoes(later: Effect, earlier: Effect) -> bool:
+    return any(earlier.values.get(v, dtype) != dtype for v, dtype in later.values.items()) or any(
+        earlier.reads.get(read, dtype) != dtype for read, dtype in later.reads.items()
+    )
+
+
+def _alike(fault: Fault, faults: Sequence[Fault]) -> list[Fault]:
+    return [
+        fault,
+        *(f for f in faults if f.signature == fault.signature and f.step is not fault.step),
+    ]
+
+
+def _candidates(scene: Scene, fault: Fault, alike: Sequence[Fault]) -> list[Candidate]:
+    situation = Situation(scene, fault, kind_of(scene, fault), alike)
+    found = [Candidate(r, None) for kind in FOR_THE_CALL for r in _editable(kind(situation))]
+    if situation.kind != "load" and not (fault.step.subject and not scene.is_direct(fault.step)):
+        for repair in odd_one.repairs(scene, fault)[:3]:
+            found += [Candidate(remedy, repair) for remedy in _for_repair(situation, repair)]
+    return sorted(found, key=lambda candidate: candidate.remedy.rank)
+
+
+def _editable(remedies: Iterator[Remedy]) -> Iterator[Remedy]:
+    try:
+        yield from remedies
+    except editing.Uneditable:
+        return
+
+
+def _for_operand(situation: Situation, move: Move) -> list[Remedy]:
+    found = [remedy for kind in FOR_AN_OPERAND for remedy in _editable(kind(situation, move))]
+    if operator_island.is_called_for(situation, move):  # changing the source gives up its dtype
+        found = [
+            dataclasses.replace(r, rank=r.rank + 12) if not r.effect.reads else r for r in found
+        ]
+    return sorted(found, key=lambda remedy: remedy.rank)
+
+
+def _for_repair(situation: Situation, repair: Repair) -> Iterator[Remedy]:
+    """Each remedy for the first operand, joined with the best one for each that it leaves."""
+    step, (first, *others) = situation.fault.step, repair.moves
+    for remedy in _for_operand(situation, first):
+        for move in others:
+            reached = {*remedy.effect.values, *(value for _, value in remedy.effect.reads)}
+            if not reached.intersection(link.value for link in move.links):
+                options = _for_operand(situation, move)
+                is_at_call = (step, first.value) in remedy.effect.reads
+                options.sort(key=lambda o: is_at_call and (step, move.value) not in o.effect.reads)
+                remedy = _joined(remedy, options[0]) if options else remedy
+        remedy = dataclasses.replace(remedy, rank=remedy.rank + _PER_FIRMNESS * repair.cost)
+        try:
+            island = operator_island.casting_back(situation, first, remedy)
+        except editing.Uneditable:
+            island = None
+        yield from filter(None, [island, remedy])
+
+
+def _joined(one: Remedy, other: Remedy) -> Remedy:
+    return dataclasses.replace(
+        one,
+        title=_title([one, other]),
+        changes=one.changes + [change for change in other.changes if change not in one.changes],
+        effect=one.effect + other.effect,
+        cost=one.cost or other.cost,
+    )
+
+
+def _title(remedies: Sequence[Remedy]) -> str:
+    first, *others = dict.fromkeys(remedy.title for remedy in remedies)
+    if len(others) > 2:
+        return f"{first}, with {len(others)} more edits that the later lines need"
+    return ", and ".join([first, *(title[0].lower() + title[1:] for title in others)])
+
+
+def _is_sound(plan: Plan) -> bool:
+    """Whether the edits can all be made, and leave code that parses."""
+    changes = [tuple(remedy.changes) for remedy in plan.remedies]
+    try:
+        for edit in plan.edits():
+            if _parses(edit.before) and not _parses(edit.after):
+                return False
+    except editing.Uneditable:
+        return False
+    return len(set(changes)) == len(changes)
+
+
+def _parses(text: str) -> bool:
+    try:
+        compile(
+            text.lstrip("\ufeff"), "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True
+        )
+    except (SyntaxError, ValueError):
+        return False
+    return True
+
+
+def best(plans: Iterable[Plan]) -> list[Plan]:
+    """A few that differ in kind; those that fail their replay only if none passes."""
+    ranked = sorted(plans, key=lambda plan: plan.rank)
+    if ranked and ranked[0].works:
+        ranked = [plan for plan in ranked if plan.works]
+    distinct: dict[object, Plan] = {}
+    for plan in ranked:
+        first = plan.remedies[0]
+        key = (plan.repair.dtypes, bool(first.effect.reads)) if plan.repair else first.title
+        if all(plan.edits() != kept.edits() for kept in distinct.values()):
+            distinct.setdefault(key, plan)
+    return list(distinct.values())[:_MOST_SHOWN]
+
+
+def to_fix(plan: Plan, drawing: Drawing) -> Fix:
+    costs = dict.fromkeys(remedy.cost for remedy in plan.remedies if remedy.cost)
+    return Fix(
+        _title(plan.remedies),
+        "verified" if plan.works else "unverified",
+        _what_was_checked(plan),
+        "; ".join(costs),
+        plan.edits(),
+        preview=drawing.outcome(plan.effect, plan.run) if plan.run else None,
+    )
+
+
+def _what_was_checked(plan: Plan) -> str:
+    run = plan.run
+    if run is None:
+        return "the time for diagnosis ran out before it was replayed"
+    left = run.faults and refusal(run.faults[0].step.call.op, run.faults[0].dtypes)
+    if not plan.works:
+        return f"in the replay, {left}"
+    parts = [remedy.checked for remedy in plan.remedies if remedy.checked]
+    if run.checked:
+        count = f"the {len(run.checked)} operators" if len(run.checked) > 1 else "the operator"
+        how = "replayed on stand-in arrays" if run.kernels_ran else "replayed, in part by inference"
+        parts.append(f"{count} that it affects {how}" + ", forward and backward" * run.backward)
+    if left:
+        parts.append(f"another fault follows: {left}")
+    return "; ".join(parts)

@@ -1,0 +1,31 @@
+"""What every kind of fix is given, and what it gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Sequence
+
+from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.simulation import Effect, Fault
+from mxdtype_nb.report import Kind
+from mxdtype_nb.source.editing import Change
+
+
+@dataclass(frozen=True)
+class Situation:
+    scene: Scene
+    fault: Fault
+    kind: Kind
+    alike: Sequence[Fault]  # every fault of this operator on these dtypes, `fault` among them
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """An edit, and its effect on the recorded dtypes."""
+
+    title: str
+    changes: list[Change]
+    effect: Effect = field(default_factory=Effect)
+    rank: float = 0.0  # lower is better; each further edit that a fix needs adds 4
+    cost: str = ""
+    checked: str = ""  # what was run, for a remedy that a replay of the steps cannot show

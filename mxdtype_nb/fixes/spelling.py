@@ -1,0 +1,168 @@
+"""How to write a dtype or a block at some place in the user's code."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any, Iterator, NamedTuple, Sequence
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.lineage import operand_spots
+from mxdtype_nb.diagnose.scene import Scene, in_hybrid_forward
+from mxdtype_nb.fixes.remedy import Situation
+from mxdtype_nb.runtime import blocks
+from mxdtype_nb.runtime.trace import Step, Value
+from mxdtype_nb.source import editing, names
+from mxdtype_nb.source.documents import FUNCTIONS, Spot
+
+
+class Spelling(NamedTuple):
+    text: str
+    follows: bool  # it is another array's dtype, so it suits every call of a shared function
+
+
+def dtype_at(situation: Situation, spot: Spot, dtype: str) -> Spelling:
+    """``other.dtype`` if the array that `dtype` comes from is at hand; otherwise a literal."""
+    scene, step = situation.scene, situation.fault.step
+    anchors = {v for v, d in zip(step.inputs, situation.fault.dtypes) if d == dtype == v.dtype}
+    if in_hybrid_forward(spot):
+        weight = _own_weight(step, spot, dtype)
+        if weight:
+            return Spelling(f"{weight}.dtype", True)
+    elif not step.node:
+        for call, frame in scene.sites(step.stack):
+            for operand in operand_spots(call, frame) if call.function == spot.function else ():
+                thing = lookup.held(operand, frame.names)
+                is_anchor = type(thing) is Value and thing in anchors
+                if is_anchor and _is_readable_at(scene, operand, spot):
+                    return Spelling(f"{operand.text}.dtype", True)
+    return Spelling(editing.quoted(spot, dtype), False)
+
+
+def _is_readable_at(scene: Scene, operand: Spot, spot: Spot) -> bool:
+    if not isinstance(operand.node, ast.Name) or operand.document is not spot.document:
+        return False
+    if operand.statement == spot.statement:
+        return operand.parent.contains(spot)
+    latest = names.assignments(scene.notebook, operand)[:1]
+    is_same_binding = all(
+        isinstance(a.target.node, FUNCTIONS) or scene.notebook.is_before(a.target, spot)
+        for a in latest
+    )
+    return is_same_binding and names.is_bound_at(scene.notebook, operand.node.id, spot)
+
+
+def _own_weight(step: Step, spot: Spot, dtype: str) -> str | None:
+    """A Symbol has no dtype, but ``self.dense.weight.dtype`` follows the block's `cast`."""
+    owner, function = spot.enclosing(ast.ClassDef), spot.function
+    scope = step.scope
+    while scope and not (owner and scope.type == owner.node.name):
+        scope = scope.parent
+    if (
+        not scope
+        or scope.block() is None
+        or not function
+        or "self" not in names.parameters(function)
+    ):
+        return None
+    for _, block in blocks.walk(scope.block()):
+        for attribute, thing in vars(block).items():
+            is_weight = blocks.is_parameter(thing) and "BatchNorm" not in type(block).__name__
+            if is_weight and blocks.parameter_dtype(thing) == dtype != dtypes.DEFAULT:
+                return f"self{path_between(scope.block(), block)}.{attribute}"
+    return None
+
+
+def path_between(ancestor: Any, block: Any) -> str | None:
+    """Such as ``.features[2]``."""
+    path, text = blocks.path_to(block, ancestor), ""
+    for name in path or ():
+        child = blocks.children(ancestor)[name]
+        if name.isdigit() and hasattr(ancestor, "__getitem__"):
+            text += f"[{name}]"
+        elif name.isidentifier() and vars(ancestor).get(name) is child:
+            text += f".{name}"
+        else:
+            text += f"._children[{name!r}]"
+        ancestor = child
+    return None if path is None else text
+
+
+class Handle(NamedTuple):
+    """A statement before which some blocks can be reached by name."""
+
+    statement: Spot
+    variables: dict[str, Any]
+
+    def expression(self, block: Any) -> str:
+        paths = ((name, path_between(root, block)) for name, root in self.variables.items())
+        return min((name + path for name, path in paths if path is not None), key=len)
+
+
+def handle_on(scene: Scene, step: Step, wanted: Sequence[Any]) -> Handle | None:
+    """The outermost statement that runs `step` and can name all of `wanted`, clear of loops."""
+    for call, frame in reversed(scene.sites(step.stack)):
+        if in_hybrid_forward(call) or call.enclosing(ast.Lambda):
+            continue
+        variables = dict(_blocks_in_sight(call, frame.names or {}))
+        statements = [call.statement]
+        for outer in call.statement.ancestors():
+            if isinstance(outer.node, (*FUNCTIONS, ast.ClassDef)):
+                break
+            statements += [outer] * isinstance(outer.node, ast.stmt)
+        for statement in reversed(statements):
+            bound = {
+                text: block
+                for text, block in variables.items()
+                if not names.stores_within(statement, text.partition(".")[0])
+                and names.is_bound_at(scene.notebook, text.partition(".")[0], statement)
+            }
+            reachable = {id(b) for root in bound.values() for _, b in blocks.walk(root)}
+            if all(id(block) in reachable for block in wanted):
+                return Handle(statement, bound)
+    return None
+
+
+def _blocks_in_sight(call: Spot, variables: Any) -> Iterator[tuple[str, Any]]:
+    if not call.function:
+        namespace = list(call.document.namespace.items())
+        yield from ((k, v) for k, v in namespace if blocks.is_block(v) and k[0] != "_")
+    for node in ast.walk(call.statement.node):
+        if isinstance(node, (ast.Name, ast.Attribute)) and "[" not in call.at(node).text:
+            thing = lookup.held(call.at(node), variables)
+            if blocks.is_block(thing):
+                yield call.at(node).text, thing
+
+
+def fresh_name(spot: Spot, name: str) -> str:
+    """`name`, changed if need be so that it hides nothing of the user's."""
+    taken = {getattr(other.node, "id", None) for other in spot.document.spots}
+    while name in taken or name in spot.document.namespace:
+        name += "_"
+    return name
+
+
+def brief(spot: Spot) -> str:
+    """An expression, short enough for a title."""
+    text = " ".join(spot.text.split())
+    if len(text) <= 32:
+        return text
+    return f"{spot.callee}(...)" if spot.callee else text[:29] + "..."
+
+
+def ran_unwatched(scene: Scene, spot: Spot, besides: Sequence[Spot] = ()) -> bool:
+    """Whether an earlier cell depends on this code in ways that no replay can see."""
+    cells = scene.notebook.cells
+    if spot.document not in cells[:-1]:
+        return False
+    holder = spot.enclosing(ast.ClassDef) or spot.function
+    targets = getattr(spot.statement.node, "targets", ())
+    bound = [n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)]
+    return any(
+        read.document is not cells[-1]
+        and not read.function
+        and scene.notebook.is_before(spot, read)
+        and not any(other.statement == read.statement for other in besides)
+        for name in ([getattr(holder.node, "name", "")] if holder else bound)
+        for read in names.reads(scene.notebook, name)
+    )

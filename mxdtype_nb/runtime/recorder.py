@@ -1,0 +1,186 @@
+"""Turn calls into Steps. A call that was seen before costs one look-up."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import sys
+import threading
+import weakref
+from typing import Any, Callable, Hashable, Iterator, Sequence
+
+from mxdtype_nb.runtime import blocks, stacks
+from mxdtype_nb.runtime.arrays import dtype_of, flatten, layout_of, tag_of
+from mxdtype_nb.runtime.loading import mxnet
+from mxdtype_nb.runtime.stacks import OWNERS, Owner
+from mxdtype_nb.runtime.trace import Call, Layout, Scope, Stack, Step, Value
+
+MOST_STEPS = 6000
+_MOST_SWALLOWED = 8
+_DISTINCT_OUTSIDERS = 4
+_USER, _BOUNDARY = Owner.USER, Owner.BOUNDARY
+
+Issue = Callable[[Sequence[Any]], Any]
+"""Makes the call that a hook has caught, on the given arrays."""
+
+
+class _Thread(threading.local):
+    muted = False
+    scope: Scope | None = None
+    arguments: tuple[Any, ...] = ()  # of the running block
+
+
+thread = _Thread()
+
+
+@contextlib.contextmanager
+def muted() -> Iterator[None]:
+    before, thread.muted = thread.muted, True
+    try:
+        yield
+    finally:
+        thread.muted = before
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.listening = False  # a wrapper that outlives its patch must do nothing
+        self.steps: dict[Hashable, Step] = {}
+        self.epoch = 0
+        self.failure: tuple[Step, str] | None = None  # not the exception, which holds arrays
+        self.swallowed: list[tuple[Step, Exception]] = []  # raised inside a callback from C++
+        self.base: Stack = ()  # the stack beyond the boundary, in a replay
+        self.understudy: Callable[[Step, Sequence[Any], Issue], Any] | None = None
+        self._outermost: dict[Hashable, Scope] = {}
+        self._outsiders: dict[Hashable, list[Value]] = {}
+
+    def site(self) -> Hashable:
+        """The innermost instruction of the user's that is running."""
+        frame: Any = sys._getframe(2)
+        while frame is not None:
+            owner = OWNERS[frame.f_code.co_filename]
+            if owner is _USER:
+                return id(frame.f_code), frame.f_lasti  # hashing a code object is slow
+            if owner is _BOUNDARY:
+                break
+            frame = frame.f_back
+        return next(((id(f.code), f.offset) for f in self.base if f.is_user), None)
+
+    def key(self, what: Hashable, arrays: Sequence[Any], options: Sequence[Any] = ()) -> Hashable:
+        """Numbers and shapes among `options` are left out: they vary, and decide no dtype."""
+        key = [what, self.site(), thread.scope]
+        for array in arrays:
+            try:
+                value = array.handle.mxdtype
+            except AttributeError:
+                value = self.adopt(array.handle, dtype_of(array), layout_of(array))
+            key.append(value.root or value)
+        for option in options:
+            if type(option) is str or type(option) is type:
+                key.append(option)
+        return tuple(key)
+
+    def adopt(self, handle: Any, dtype: str, layout: Layout) -> Value:
+        """Tag an array made unwatched. A loop over many such arrays soon reuses one Value."""
+        known = self._outsiders.setdefault((self.site(), dtype), [])
+        if len(known) < _DISTINCT_OUTSIDERS:
+            known.append(Value(dtype, layout))
+        handle.mxdtype = known[-1]
+        return known[-1]
+
+    def value_of(self, array: Any) -> Value:
+        value = tag_of(array)
+        if value is None:
+            value = Value(dtype_of(array), layout_of(array))
+            if array.handle is not None:
+                array.handle.mxdtype = value
+        return value
+
+    def stack(self) -> Stack:
+        return stacks.capture(stacks.callers(sys._getframe()), self.value_of) + self.base
+
+    def add(self, key: Hashable, call: Call, arrays: Sequence[Any]) -> Step:
+        if len(self.steps) >= MOST_STEPS and self.understudy is None:
+            self._forget_older_half()
+        step = self.steps[key] = Step(
+            call,
+            inputs=tuple(map(self.value_of, arrays)),
+            layouts=tuple(map(layout_of, arrays)),
+            stack=self.stack(),
+            scope=thread.scope,
+            differentiated=mxnet().autograd.is_recording(),
+            epoch=self.epoch,
+        )
+        if step.passes_through("mxnet/optimizer/"):
+            step.subject = _running_optimizer()
+        return step
+
+    def _forget_older_half(self) -> None:
+        """A step that runs again is simply recorded again."""
+        for key in list(itertools.islice(list(self.steps), MOST_STEPS // 2)):
+            self.steps.pop(key, None)
+        self._outermost.clear()
+        self._outsiders.clear()
+
+    def run(self, step: Step, arrays: Sequence[Any], issue: Issue) -> Any:
+        """Make the call, and tag what it returns."""
+        step.epoch = self.epoch
+        try:
+            understudy = self.understudy
+            result = issue(arrays) if understudy is None else understudy(step, arrays, issue)
+        except Exception as error:
+            self.note_failure(step, error)
+            raise
+        if not step.call.writes:
+            if len(step.outputs) == 1 and hasattr(result, "writable"):
+                result.handle.mxdtype = step.outputs[0]
+            else:
+                self._tag_outputs(step, flatten(result))
+        return result
+
+    def _tag_outputs(self, step: Step, results: list[Any]) -> None:
+        step.outputs += tuple(
+            output_value(step, dtype_of(array), layout_of(array))
+            for array in results[len(step.outputs) :]
+        )
+        for array, value in zip(results, step.outputs):
+            array.handle.mxdtype = value
+
+    def note_failure(self, step: Step, error: Exception) -> None:
+        self.failure = step, str(error)
+        if len(self.swallowed) < _MOST_SWALLOWED and _is_in_callback(step.stack):
+            self.swallowed.append((step, error))
+
+    def scope_for(self, block: Any, parent: Scope | None) -> Scope:
+        known = parent.children if parent else self._outermost
+        key = id(block) if parent else (id(block), self.site())
+        scope = known.get(key)
+        if scope is None or scope.block() is not block:
+            path: tuple[str, ...] = ()
+            if parent:
+                below = blocks.path_to(block, parent.block())
+                path = parent.path + ((type(block).__name__,) if below is None else below)
+            called = () if parent else self.stack()
+            scope = Scope(weakref.ref(block), type(block).__name__, parent, path, called)
+            known[key] = scope
+        return scope
+
+
+def output_value(step: Step, dtype: str, layout: Layout) -> Value:
+    donors = [value for value in step.inputs if value.dtype == dtype]
+    donor = next((value for value in donors if value.parameter), donors[0] if donors else None)
+    return Value(dtype, layout, step, root=donor and (donor.root or donor))
+
+
+def _is_in_callback(stack: Stack) -> bool:
+    names = ("updater_handle", "forward_entry", "backward_entry")
+    return any(frame.code.co_name in names and not frame.is_user for frame in stack)
+
+
+def _running_optimizer() -> weakref.ref[Any] | None:
+    for frame, _, _ in stacks.callers(sys._getframe()):
+        if frame.f_code.co_varnames[:1] == ("self",):
+            owner = stacks.read_locals(frame).get("self")
+            if isinstance(owner, mxnet().optimizer.Optimizer):
+                return weakref.ref(owner)
+    return None

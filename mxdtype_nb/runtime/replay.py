@@ -1,0 +1,137 @@
+"""Call a block or a function again under the recorder, going on past each dtype fault.
+
+Nothing that existed before is written to, and large operators are not computed: only their
+dtypes and shapes matter. This file is a boundary of the stack; `Recorder.base` lies beyond it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any, Callable, Iterator, Sequence
+
+from mxdtype_nb import dtypes as dtype_table
+from mxdtype_nb.runtime import blocks, hooks, inference, symbols, trace
+from mxdtype_nb.runtime.arrays import (
+    context,
+    drain,
+    is_numpy,
+    map_arrays,
+    numpy_dtype,
+    stand_in,
+)
+from mxdtype_nb.runtime.loading import mxnet
+from mxdtype_nb.runtime.probes import LARGE, Prober, Verdict
+from mxdtype_nb.runtime.recorder import Issue, Recorder, muted, thread
+from mxdtype_nb.runtime.trace import Argument, Scope, Stack, Step
+
+
+class Replay:
+    def __init__(self, recorder: Recorder, prober: Prober) -> None:
+        self.recorder, self.prober = recorder, prober
+        self.training = False  # whether the code being replayed ran under autograd.record()
+        self.visited: dict[Step, None] = {}
+        recorder.epoch += 1
+        self._first_epoch = recorder.epoch
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[None]:
+        self.recorder.understudy = self._understudy
+        try:
+            with hooks.recording(self.recorder), mxnet().autograd.pause():
+                yield
+        finally:
+            self.recorder.understudy, self.recorder.base = None, ()
+            drain()
+
+    def call(
+        self,
+        function: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        base: Stack,
+        scope: Scope | None = None,
+    ) -> Any:
+        """`function(*args, **kwargs)`, as if called from `base` inside the block `scope`."""
+        self.recorder.base, outer, thread.scope = base, thread.scope, scope
+        owner = getattr(function, "__self__", function)
+        try:
+            with blocks.imperative(owner) if blocks.is_block(owner) else contextlib.nullcontext():
+                return function(*args, **kwargs)
+        finally:
+            thread.scope = outer
+
+    def stand_ins(self, arguments: Any) -> Any:
+        """Arrays for each Argument in nested lists."""
+        if isinstance(arguments, Argument):
+            with muted():
+                array = stand_in(arguments.value.dtype, arguments.layout)
+                array = array.as_np_ndarray() if arguments.is_numpy else array
+            array.handle.mxdtype = arguments.value
+            return array
+        if type(arguments) in (list, tuple):
+            return type(arguments)(map(self.stand_ins, arguments))
+        return arguments
+
+    def _understudy(self, step: Step, arrays: Sequence[Any], issue: Issue) -> Any:
+        self.prober.supervisor.check_time()
+        step.differentiated |= self.training
+        self.visited[step] = None
+        verdict = self.prober.ask(step, step.dtypes)
+        written = arrays[len(arrays) - step.call.writes :]
+        with muted():
+            if written:
+                if not verdict.refused and all(map(self._is_scratch, written)):
+                    issue(arrays)
+                return written[0] if len(written) == 1 else list(written)
+            if verdict.refused:
+                return self._go_past(step, verdict, arrays, issue)
+            return self._compute(step, verdict, arrays, issue)
+
+    def _is_scratch(self, array: Any) -> bool:
+        maker = self.recorder.value_of(array).step
+        return maker is not None and maker.epoch >= self._first_epoch
+
+    def _go_past(self, step: Step, verdict: Verdict, arrays: Sequence[Any], issue: Issue) -> Any:
+        """Continue with the dtypes that the author most likely meant."""
+
+        def disturbance(repair: tuple[str, ...]) -> tuple[int, ...]:
+            changes = [(v, new) for v, new in zip(step.inputs, repair) if v.dtype != new]
+            return (
+                sum(not dtype_table.is_float(new) for _, new in changes),
+                sum(symbols.is_weight(value) for value, _ in changes),
+                sum(new == dtype_table.DEFAULT for _, new in changes),
+            )
+
+        repair = min(self.prober.repairs(step, step.dtypes), key=disturbance)
+        cast = [array.astype(numpy_dtype(d), copy=False) for array, d in zip(arrays, repair)]
+        result = self._compute(step, self.prober.ask(step, repair), cast, issue)
+        intended = iter(verdict.outputs)
+
+        def restore(array: Any) -> Any:
+            dtype = next(intended, None)
+            return array.astype(numpy_dtype(dtype), copy=False) if dtype else array
+
+        return map_arrays(restore, result)
+
+    def _compute(self, step: Step, verdict: Verdict, arrays: Sequence[Any], issue: Issue) -> Any:
+        if "SyncBatchNorm" in step.call.op or sum(a.size for a in arrays) > LARGE:
+            blank = _blank_result(step, verdict, arrays)
+            if blank is not None:
+                return blank
+        result = issue(arrays)
+        error = drain()
+        if error and step.call.op != trace.GRAPH:
+            raise error
+        return result
+
+
+def _blank_result(step: Step, verdict: Verdict, arrays: Sequence[Any]) -> Any:
+    _, shapes = inference.shapes(step.call, tuple(array.shape for array in arrays))
+    if not verdict.ran or len(shapes) != 1 or shapes[0] is None or not verdict.outputs[0]:
+        return None
+    # Memory that is never touched is never allocated; but integers may become divisors.
+    untouched = math.prod(shapes[0]) > LARGE and dtype_table.is_float(verdict.outputs[0])
+    make = mxnet().nd.empty if untouched else mxnet().nd.ones
+    blank = make(shapes[0], context(step.layouts[0].device), numpy_dtype(verdict.outputs[0]))
+    return blank.as_np_ndarray() if is_numpy(arrays[0]) else blank

@@ -1,0 +1,88 @@
+"""The models and inputs that ``inspect`` takes, checked and made into steps."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from mxdtype_nb.errors import InputError
+from mxdtype_nb.runtime import blocks, symbols, trace
+from mxdtype_nb.runtime.arrays import dtype_name, dtype_of, flatten, is_array, layout_of
+from mxdtype_nb.runtime.loading import mxnet
+from mxdtype_nb.runtime.recorder import Recorder
+from mxdtype_nb.runtime.trace import Binding, Call, Layout, Stack, Step, Value
+
+
+def _is_module(model: Any) -> bool:
+    modules = getattr(mxnet(), "mod", None)  # 2.0 has none
+    return modules is not None and isinstance(model, modules.BaseModule)
+
+
+def validate(model: Any, inputs: Sequence[Any]) -> None:
+    if blocks.is_block(model):
+        if not inputs:
+            raise InputError("inspect needs a sample input for a Block: inspect(net, batch)")
+    elif _is_module(model) and getattr(model, "symbol", None) is None:
+        raise InputError(f"this {type(model).__name__} has no symbol; inspect one of its Modules")
+    elif _is_module(model) or isinstance(model, mxnet().sym.Symbol):
+        named(_data_names(model), inputs)
+    else:
+        kind = type(model).__name__
+        raise InputError(f"inspect takes a Block, a Symbol, a Module or a file prefix, not {kind}")
+
+
+def dtype_of_input(array: Any) -> str:
+    dtype = dtype_of(array) if is_array(array) else dtype_name(getattr(array, "dtype", None))
+    if dtype is None or not hasattr(array, "shape"):
+        raise InputError(f"an input must be an MXNet or NumPy array, not {type(array).__name__}")
+    return dtype
+
+
+def named(names: Sequence[str], inputs: Sequence[Any]) -> dict[str, Any]:
+    if len(inputs) > len(names):
+        raise InputError(f"{len(inputs)} inputs were given, but the model has only {list(names)}")
+    for array in inputs:
+        dtype_of_input(array)
+    return dict(zip(names, inputs))
+
+
+def arrays(inputs: Sequence[Any]) -> list[Any]:
+    """NumPy arrays become MXNet's, in their own dtype."""
+    import numpy
+
+    mx = mxnet()
+    convert = mx.np.array if mx.util.is_np_array() or not hasattr(mx, "mod") else mx.nd.array
+    return [convert(x, dtype=x.dtype) if isinstance(x, numpy.ndarray) else x for x in inputs]
+
+
+def uses_gpu(model: Any, inputs: Sequence[Any]) -> bool:
+    held = [*flatten(list(inputs)), *_bound_arrays(model).values()]
+    return any(layout_of(array).device.startswith("gpu") for array in held)
+
+
+def _data_names(model: Any) -> list[str]:
+    if _is_module(model):
+        return [*model.data_names, *(getattr(model, "label_names", None) or ())]
+    variables = (Value("", variable=name) for name in model.list_arguments())
+    return [value.variable for value in variables if not symbols.is_weight(value)]
+
+
+def _bound_arrays(model: Any) -> dict[str, Any]:
+    module = getattr(model, "_curr_module", model) if _is_module(model) else None
+    if module is None:
+        return {}
+    if module.binded:
+        executor = module._exec_group.execs[0]
+        return {**executor.arg_dict, **executor.aux_dict}
+    return {**(module._arg_params or {}), **(module._aux_params or {})}
+
+
+def add_graph(recorder: Recorder, model: Any, inputs: Sequence[Any], stack: Stack) -> None:
+    given = {**_bound_arrays(model), **named(_data_names(model), inputs)}
+    layouts = [layout_of(a) if is_array(a) else Layout(tuple(a.shape)) for a in given.values()]
+    values = tuple(
+        Value(dtype_of_input(array), layout, variable=name)
+        for (name, array), layout in zip(given.items(), layouts)
+    )
+    binding = Binding(model.symbol if _is_module(model) else model, tuple(given), {})
+    step = Step(Call(trace.GRAPH), values, tuple(layouts), stack, binding=binding)
+    recorder.steps[step] = step

@@ -1,0 +1,170 @@
+"""A cell or file, and a Spot in it."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import functools
+import re
+from dataclasses import dataclass
+from typing import Any, Iterator, Mapping
+
+from mxdtype_nb.graph import Place
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+
+
+def split_lines(text: str) -> list[str]:
+    """As Python's parser does; `str.splitlines` also breaks at form feeds and the like."""
+    return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
+
+
+@dataclass(eq=False)
+class Document:
+    name: str  # "In[3]", or a path
+    text: str  # as the user wrote it, without a %%mxdtype line
+    python: str  # as it was compiled: magics are rewritten, and lines may have moved
+    namespace: Mapping[str, Any]
+    first_line: int = 1
+
+    @functools.cached_property
+    def tree(self) -> ast.Module:
+        try:
+            return ast.parse(self.python)
+        except (SyntaxError, ValueError):
+            return ast.Module([], [])
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    @functools.cached_property
+    def python_lines(self) -> list[str]:
+        return split_lines(self.python)
+
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {kid: node for node in ast.walk(self.tree) for kid in ast.iter_child_nodes(node)}
+
+    @functools.cached_property
+    def spots(self) -> list[Spot]:
+        """Every statement and expression, in the order of the text."""
+        nodes = [node for node in ast.walk(self.tree) if isinstance(node, (ast.stmt, ast.expr))]
+        return sorted((Spot(self, node) for node in nodes), key=lambda spot: spot.start)
+
+    @functools.cached_property
+    def _rows(self) -> dict[int, int]:
+        """For each line number of `python`, the index of its line in `lines`."""
+        if self.python == self.text:
+            return {index + 1: index for index in range(len(self.lines))}
+        ours, theirs = ([line.strip() for line in side] for side in (self.python_lines, self.lines))
+        matcher = difflib.SequenceMatcher(None, ours, theirs, autojunk=False)
+        return {
+            a_end - back + 1: max(b_start, b_end - back)
+            for _, a_start, a_end, b_start, b_end in matcher.get_opcodes()
+            for back in range(1, a_end - a_start + 1)
+            if b_end > b_start
+        }
+
+    def row(self, line: int) -> int | None:
+        return self._rows.get(line)
+
+    def offset(self, line: int, column: int) -> int | None:
+        """Where a position of the tree lies in `text`; None on a line that a magic rewrote."""
+        row = self.row(line)
+        if row is None:
+            return None
+        written, compiled = self.lines[row], self.python_lines[line - 1]
+        shift = written.find(compiled.rstrip()) if written.strip() == compiled.strip() else -1
+        if shift < 0:
+            return None
+        characters = len(compiled.encode()[:column].decode())  # columns count UTF-8 bytes
+        return sum(map(len, self.lines[:row])) + shift + characters
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A statement or an expression of the user's."""
+
+    document: Document
+    node: Any
+
+    def at(self, node: ast.AST) -> Spot:
+        return Spot(self.document, node)
+
+    @property
+    def start(self) -> tuple[int, int]:
+        return self.node.lineno, self.node.col_offset
+
+    @property
+    def end(self) -> tuple[int, int]:
+        return self.node.end_lineno, self.node.end_col_offset
+
+    @property
+    def text(self) -> str:
+        return ast.get_source_segment(self.document.python, self.node) or ""
+
+    @property
+    def parent(self) -> Spot:
+        return self.at(self.document.parents[self.node])
+
+    def ancestors(self) -> Iterator[Spot]:
+        node = self.document.parents.get(self.node)
+        while node is not None and node is not self.document.tree:
+            yield self.at(node)
+            node = self.document.parents.get(node)
+
+    def enclosing(self, *kinds: type) -> Spot | None:
+        return next((spot for spot in self.ancestors() if isinstance(spot.node, kinds)), None)
+
+    @property
+    def statement(self) -> Spot:
+        return self if isinstance(self.node, ast.stmt) else self.enclosing(ast.stmt) or self
+
+    @property
+    def function(self) -> Spot | None:
+        return self.enclosing(*FUNCTIONS)
+
+    def contains(self, other: Spot) -> bool:
+        same = self.document is other.document
+        return same and self.start <= other.start and other.end <= self.end
+
+    @property
+    def callee(self) -> str:
+        """Of a call, the last name before the brackets; otherwise ""."""
+        function = self.node.func if isinstance(self.node, ast.Call) else None
+        return str(getattr(function, "attr", None) or getattr(function, "id", ""))
+
+    @property
+    def receiver(self) -> Spot | None:
+        function = self.node.func if isinstance(self.node, ast.Call) else None
+        return self.at(function.value) if isinstance(function, ast.Attribute) else None
+
+    @property
+    def arguments(self) -> list[Spot]:
+        if not isinstance(self.node, ast.Call):
+            return []
+        return [self.at(node) for node in (*self.node.args, *(k.value for k in self.node.keywords))]
+
+    def argument(self, name: str, position: int | None = None) -> Spot | None:
+        if not isinstance(self.node, ast.Call):
+            return None
+        found = [keyword.value for keyword in self.node.keywords if keyword.arg == name]
+        if position is not None and not any(isinstance(a, ast.Starred) for a in self.node.args):
+            found += self.node.args[position : position + 1]
+        return self.at(found[0]) if found else None
+
+    def place(self) -> Place | None:
+        """The line that a traceback would show: in a chain of calls, that of the method."""
+        document, node = self.document, self.node
+        line = node.func.end_lineno if self.receiver else node.lineno
+        row = document.row(line)
+        if row is None:
+            return None
+        written = document.lines[row]
+        source, span = written.strip(), None
+        start, end = document.offset(*self.start), document.offset(*self.end)
+        if start is not None and end is not None and isinstance(node, ast.expr):
+            margin = sum(map(len, document.lines[:row])) + len(written) - len(written.lstrip())
+            span = max(0, start - margin), min(len(source), end - margin)
+        return Place(document.name, row + document.first_line, source, span)

@@ -1,0 +1,181 @@
+"""Where a name or an attribute most likely got its value. This reads code and runs none."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator, NamedTuple, Sequence
+
+from mxdtype_nb.source.documents import Spot
+from mxdtype_nb.source.notebook import Notebook
+
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class Assignment(NamedTuple):
+    target: Spot  # the name being bound; for a parameter, the function
+    value: Spot  # what is assigned, iterated over or passed; for a def or a class, itself
+    position: int | None = None  # of the name in the tuple that `value` is unpacked into
+    whole: bool = True  # False if the name gets only an item of `value`
+
+
+def assignments(notebook: Notebook, use: Spot, callers: Sequence[Spot] = ()) -> list[Assignment]:
+    """For a Name or an Attribute, the likeliest first. `callers` are the calls on the stack."""
+    if isinstance(use.node, ast.Attribute):
+        stores = [
+            spot
+            for spot in notebook.everywhere()
+            if isinstance(spot.node, ast.Attribute)
+            and isinstance(spot.node.ctx, ast.Store)
+            and spot.node.attr == use.node.attr
+        ]
+        stores.sort(key=lambda spot: spot.enclosing(ast.ClassDef) != use.enclosing(ast.ClassDef))
+        return [found for store in stores for found in _assigned(store)]
+    if not isinstance(use.node, ast.Name):
+        return []
+    name = use.node.id
+    for scope in use.ancestors():
+        if isinstance(scope.node, COMPREHENSIONS):
+            loops = [n for loop in scope.node.generators for n in ast.walk(loop.target)]
+            targets = [scope.at(n) for n in loops if getattr(n, "id", None) == name]
+            if targets:
+                return _assigned(targets[0])
+    function = use.function
+    while function:
+        stores = [s for s in _stores(function.document.spots, name) if s.function == function]
+        earlier = [store for store in stores if _is_bound_before(store, use)]
+        if earlier or name in parameters(function):
+            local = [found for store in reversed(earlier) for found in _assigned(store)]
+            return local + list(passed(notebook, function, name, callers))
+        function = function.function
+    return [found for store in global_stores(notebook, use, name) for found in _assigned(store)]
+
+
+def global_stores(notebook: Notebook, use: Spot, name: str) -> list[Spot]:
+    """The module-level bindings of `name` that can reach `use`, the latest first."""
+    documents = notebook.sharing_globals(use.document)
+    stores = [s for d in documents for s in _stores(d.spots, name) if not s.function]
+    if not use.function:
+        stores = [
+            store
+            for store in stores
+            if (
+                _is_bound_before(store, use)
+                if store.document is use.document
+                else notebook.is_before(store, use)
+            )
+        ]
+    return stores[::-1]
+
+
+def is_bound_at(notebook: Notebook, name: str, spot: Spot) -> bool:
+    """Whether code put in at `spot` could read `name`."""
+    function = spot.function
+    if function:
+        stores = [s for s in _stores(spot.document.spots, name) if s.function == function]
+        if stores or name in parameters(function):
+            return name in parameters(function) or any(_is_bound_before(s, spot) for s in stores)
+    return bool(global_stores(notebook, spot, name))
+
+
+def stores_within(statement: Spot, name: str) -> bool:
+    return any(statement.contains(store) for store in _stores(statement.document.spots, name))
+
+
+def reads(notebook: Notebook, name: str) -> list[Spot]:
+    return [
+        spot
+        for spot in notebook.everywhere()
+        if name in (getattr(spot.node, "id", None), getattr(spot.node, "attr", None))
+        and isinstance(spot.node.ctx, ast.Load)
+    ]
+
+
+def _stores(spots: Sequence[Spot], name: str) -> Iterator[Spot]:
+    for spot in spots:
+        node = spot.node
+        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
+            if not spot.enclosing(ast.comprehension):
+                yield spot
+        elif isinstance(node, DEFINITIONS) and node.name == name:
+            if not isinstance(spot.parent.node, ast.ClassDef):
+                yield spot
+
+
+def _is_bound_before(store: Spot, use: Spot) -> bool:
+    statement = store.statement
+    if isinstance(statement.node, (ast.For, ast.AsyncFor)):
+        return store.at(statement.node.iter).end <= use.start
+    is_compound = isinstance(statement.node, (ast.With, ast.AsyncWith, ast.If, ast.While))
+    return (store.end if is_compound else statement.end) <= use.start
+
+
+def _assigned(store: Spot) -> list[Assignment]:
+    if isinstance(store.node, DEFINITIONS):
+        return [Assignment(store, store)]
+    holder, position = store.parent, None
+    if isinstance(holder.node, (ast.Tuple, ast.List)):
+        position = holder.node.elts.index(store.node)
+        while isinstance(holder.node, (ast.Tuple, ast.List)):
+            holder = holder.parent
+    node = holder.node
+    if isinstance(node, (ast.For, ast.AsyncFor, ast.comprehension)):
+        return [Assignment(store, store.at(node.iter), position, whole=False)]
+    value = getattr(node, "context_expr", None) or getattr(node, "value", None)
+    if value is None or isinstance(node, (ast.AugAssign, ast.Starred)):  # += keeps the dtype
+        return []
+    if position is not None and isinstance(value, ast.Tuple) and position < len(value.elts):
+        return [Assignment(store, store.at(value.elts[position]))]
+    return [Assignment(store, store.at(value), position, whole=position is None)]
+
+
+def parameters(function: Spot) -> list[str]:
+    args = function.node.args
+    return [arg.arg for arg in (*args.posonlyargs, *args.args, *args.kwonlyargs)]
+
+
+def passed(
+    notebook: Notebook, function: Spot, name: str, callers: Sequence[Spot]
+) -> Iterator[Assignment]:
+    """What calls of `function` pass as its parameter `name`."""
+    names = parameters(function)
+    if name not in names:
+        return
+    owner = function.parent
+    is_method = isinstance(owner.node, ast.ClassDef)
+    position = names.index(name) - is_method
+    if position < 0:
+        return
+    called = getattr(function.node, "name", "")
+    called = owner.node.name if is_method and called == "__init__" else called
+    calls = notebook.calls(called) if called else []
+    calls.sort(key=lambda call: call not in callers)
+    if is_method and called in ("forward", "hybrid_forward", "__call__"):
+        inside = [i for i, call in enumerate(callers) if function.contains(call)]
+        calls = list(callers[inside[-1] + 1 :][:1]) if inside else []
+        position -= called == "hybrid_forward"  # F
+    args = function.node.args
+    defaults = dict(zip(reversed([*args.posonlyargs, *args.args]), reversed(args.defaults)))
+    defaults.update(zip(args.kwonlyargs, args.kw_defaults))
+    default = next((value for arg, value in defaults.items() if arg.arg == name), None)
+    for call in calls:
+        argument = call.argument(name, position if position >= 0 else None)
+        if argument or default:
+            yield Assignment(function, argument or function.at(default))  # type: ignore[arg-type]
+
+
+def returned(definition: Spot) -> list[Spot]:
+    """What a function gives back, or what the items of a class's instances are."""
+    node = definition.node
+    if isinstance(node, ast.Lambda):
+        return [definition.at(node.body)]
+    if isinstance(node, ast.ClassDef):
+        methods = ("__getitem__", "__iter__", "__next__", "next", "__call__")
+        giving = [m for m in node.body if getattr(m, "name", None) in methods]
+        return [value for method in giving for value in returned(definition.at(method))]
+    return [
+        definition.at(inner.value)
+        for inner in ast.walk(node)
+        if isinstance(inner, (ast.Return, ast.Yield)) and inner.value
+        if definition.at(inner).function == definition
+    ]

@@ -1,0 +1,130 @@
+"""All the code of a run: the cells so far, and the user's files as frames lead to them."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import io
+import linecache
+import os
+import sys
+import tokenize
+from pathlib import Path
+from types import CodeType, SimpleNamespace
+from typing import Any, Iterator, Mapping, Sequence
+
+import executing
+
+from mxdtype_nb.source.documents import Document, Spot
+
+_TIMED = "<timed exec>"  # %%time compiles under this name, and keeps no source
+
+
+class Notebook:
+    def __init__(
+        self, cells: Sequence[Document] = (), namespaces: Mapping[str, Any] | None = None
+    ) -> None:
+        """`cells` are in the order they ran. `namespaces` has the globals of running files."""
+        self.cells = list(cells)
+        self._namespaces = namespaces or {}
+        self._by_filename: dict[str, Document | None] = {}
+        self._spots: dict[tuple[int, int], Spot | None] = {}
+
+    @property
+    def documents(self) -> list[Document]:
+        files = [d for d in self._by_filename.values() if d and d not in self.cells]
+        return files + self.cells
+
+    def everywhere(self) -> Iterator[Spot]:
+        """Every spot, the latest first."""
+        for document in reversed(self.documents):
+            yield from reversed(document.spots)
+
+    def calls(self, *names: str) -> list[Spot]:
+        return [spot for spot in self.everywhere() if spot.callee in names]
+
+    def sharing_globals(self, document: Document) -> list[Document]:
+        return self.cells if document in self.cells else [document]
+
+    def is_before(self, first: Spot, second: Spot) -> bool:
+        order = self.documents.index
+        return (order(first.document), first.start) < (order(second.document), second.start)
+
+    def document(self, filename: str) -> Document | None:
+        if filename not in self._by_filename:
+            self._by_filename[filename] = self._cell(filename) or self._file(filename)
+        return self._by_filename[filename]
+
+    def _cell(self, filename: str) -> Document | None:
+        if filename == _TIMED and self.cells:
+            lines = self.cells[-1].python.lstrip("\n").splitlines(keepends=True)
+            linecache.cache[filename] = (0, None, lines, filename)
+        compiled = "".join(linecache.getlines(filename)).strip()
+        matches = (cell for cell in reversed(self.cells) if cell.python.strip() == compiled)
+        return next(matches, None) if compiled else None
+
+    def _file(self, filename: str) -> Document | None:
+        try:
+            raw = Path(filename).read_bytes()
+            encoding, _ = tokenize.detect_encoding(io.BytesIO(raw).readline)
+            python = raw.decode(encoding)
+        except (OSError, SyntaxError, ValueError):
+            return None
+        path = os.path.abspath(filename)
+        relative = os.path.relpath(path) if path.startswith(os.getcwd() + os.sep) else path
+        text = "\ufeff" * (encoding == "utf-8-sig") + python
+        return Document(relative, text, python, self._globals(filename))
+
+    def _globals(self, filename: str) -> Mapping[str, Any]:
+        modules = [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]
+        imported = (names for names in modules if names.get("__file__") == filename)
+        return self._namespaces.get(filename) or next(imported, {})
+
+    def spot(self, code: CodeType, offset: int, line: int) -> Spot | None:
+        """The expression that `code` runs at `offset`, or else the statement on `line`."""
+        key = id(code), offset
+        if key not in self._spots:
+            document = self.document(code.co_filename)
+            self._spots[key] = document and _locate(document, code, offset, line)
+        return self._spots[key]
+
+    def definition(self, code: CodeType) -> Spot | None:
+        document = self.document(code.co_filename)
+        for spot in document.spots if document else ():
+            if isinstance(spot.node, ast.FunctionDef) and spot.node.name == code.co_name:
+                shift = _shift(spot.document, code)
+                if spot.node.lineno == code.co_firstlineno + shift:
+                    return spot
+        return None
+
+
+def _shift(document: Document, code: CodeType) -> int:
+    """How many more blank lines open the document than the text that `code` was compiled from."""
+
+    def opening(lines: Sequence[str]) -> int:
+        return next((i for i, line in enumerate(lines) if line.strip()), 0)
+
+    return opening(document.python_lines) - opening(linecache.getlines(code.co_filename))
+
+
+def _locate(document: Document, code: CodeType, offset: int, line: int) -> Spot | None:
+    frame: Any = SimpleNamespace(f_code=code, f_lasti=offset, f_lineno=line, f_globals={})
+    found: Any = executing.Source.executing(frame).node
+    shift = _shift(document, code)
+    if isinstance(found, (ast.expr, ast.stmt)):
+        start = found.lineno + shift, found.col_offset
+        end = (found.end_lineno or 0) + shift, found.end_col_offset
+        spot = _by_extent(document).get((type(found), start, end))
+        if spot:
+            return spot
+    covering = [
+        spot
+        for spot in document.spots
+        if isinstance(spot.node, ast.stmt) and spot.start[0] <= line + shift <= spot.end[0]
+    ]
+    return covering[-1] if covering else None
+
+
+@functools.lru_cache(maxsize=16)
+def _by_extent(document: Document) -> dict[Any, Spot]:
+    return {(type(spot.node), spot.start, spot.end): spot for spot in document.spots}
