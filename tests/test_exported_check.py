@@ -147,6 +147,12 @@ def test_control_flow_is_checked_and_kept(tmp_path):
     assert "largest difference" in said(report)
 
 
+def test_a_missing_mxnet_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mxnet", None)
+    with pytest.raises(InputError, match="MXNet is not installed"):
+        check(MODEL)
+
+
 def test_depth_needs_no_recursion(tmp_path):
     depth = 3 * sys.getrecursionlimit()
     prefix = write_graph(tmp_path, *(node("rsqrt", n) for n in range(depth)))

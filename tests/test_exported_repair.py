@@ -209,6 +209,11 @@ def test_nothing_is_written_if_a_fault_remains(tmp_path):
     assert not list(tmp_path.glob("new*"))
 
 
+def test_a_comparison_that_shows_nothing_says_so(tmp_path):
+    old = save(tmp_path / "old", norm(conv()) * 0, {"data": IMAGE})
+    assert "shows little" in said(repair(old, tmp_path / "new", shape={"data": IMAGE}))
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
 from typing import Hashable, Iterator, Sequence
 
@@ -15,6 +16,7 @@ from mxdtype_nb.exported.worker import Refusal, ask
 from mxdtype_nb.runtime.gpu_graph import AMP_CASTS, has_gpu_only_float16
 
 _FLOATS = ("float16", "float32", "float64")
+_MAX_ELEMENTS = 2**28  # in all the arrays of one probe
 _NUMBERS = re.compile(r"[-+\d.e,()\[\] L]*")
 
 
@@ -91,5 +93,6 @@ class Kernels:
         for trial in filter(any, trials):
             with contextlib.suppress(Refusal):
                 found = ask("infer_shapes", self._oracle.alone(node, given, count, trial))
-                if all(str(index) in found for index in range(len(given))):
+                complete = all(str(index) in found for index in range(len(given)))
+                if complete and sum(map(math.prod, found.values())) <= _MAX_ELEMENTS:
                     yield [found[str(index)] for index in range(len(given))]

@@ -137,6 +137,10 @@ def _compared(
             f"{difference.not_finite:,} output values were left out of that comparison: they are "
             "not finite in the original either."
         )
+    if not difference.scale:
+        notes.append(
+            "That comparison shows little: the original's outputs are all 0 or not finite."
+        )
     if guessed:
         notes.append("That shape is a guess that fits the parameters. Give yours with --shape.")
     return (), notes
