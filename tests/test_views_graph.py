@@ -83,6 +83,13 @@ def test_the_first_view_opens_the_fault_and_folds_the_rest():
     ]
 
 
+def test_a_call_that_reads_nothing_and_feeds_nothing_is_left_out():
+    built = Builder()
+    built.call("zeros")
+    built.call("relu", built.call("ones"))
+    assert titles(first_scene(Report(graph=built.graph()))) == ["ones", "relu"]
+
+
 def test_an_outcome_recolours_marks_casts_and_moves_the_fault():
     report = half_model()
     fault, last = report.graph.nodes[-3], report.graph.nodes[-1]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import Iterable, NamedTuple
 
 from markupsafe import Markup
@@ -12,6 +13,8 @@ from mxdtype_nb.views import markup
 from mxdtype_nb.views.flow import State
 from mxdtype_nb.views.outline import Group, Outline
 from mxdtype_nb.views.scene import group_name
+
+WHOLE = "whole"  # the key for no part in particular
 
 
 class Row(NamedTuple):
@@ -25,6 +28,10 @@ def details(outline: Outline, state: State, key: str, *, live: bool = False) -> 
     """`key` is an id from the drawing. `live` means that MXNet can still be asked."""
     if key in outline.groups:
         about = _group(state, outline.groups[key])
+    elif key == WHOLE:
+        whole = Group(0, len(state.flow.nodes), (), False, outline.items)
+        hint = "Select a box in the graph for its own details."
+        about = {**_group(state, whole), "title": "The whole graph", "subtitle": hint}
     elif key.startswith("n"):
         about = _node(state, int(key[1:]))
     else:
@@ -38,15 +45,11 @@ def _node(state: State, position: int) -> dict[str, object]:
     node, finding = flow.nodes[position], flow.faults.get(position)
     operands = finding.operands if finding and state.outcome is None else ()
     odd = {operand.name for operand in operands if operand.odd}
-    read = [
-        Row(
-            port.name,
-            state.tensor(port.tensor),
-            state.cast(position, port.tensor),
-            port.name in odd,
-        )
-        for port in node.inputs
-    ]
+    read = []
+    for port in node.inputs:
+        tensor = state.tensor(port.tensor)
+        viewed = tensor if port.shape is None else replace(tensor, shape=port.shape)
+        read.append(Row(port.name, viewed, state.cast(position, port.tensor), port.name in odd))
     own_name = "" if node.name == node.op else node.name
     return {
         "title": node.op,

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Iterable, NamedTuple
 
-from mxdtype_nb.graph import BlockPath, Graph, Outcome, Tensor
+from mxdtype_nb.graph import BlockPath, Graph, Node, Outcome, Tensor
 from mxdtype_nb.report import Finding, Report
 from mxdtype_nb.views import words
 
@@ -12,20 +13,20 @@ UNKNOWN = "unknown"
 
 
 class Flow:
-    """Nodes are known by their position in the graph, which is also the order they ran in."""
+    """Nodes are known by their position in `nodes`, which is also the order they ran in."""
 
     def __init__(self, report: Report) -> None:
         self.report = report
         self.graph = graph = report.graph or Graph()
         graph.check_links()
-        self.nodes = graph.nodes
+        self.nodes = _connected(graph, report)
         self.tensors = {tensor.id: tensor for tensor in graph.tensors}
         self.tensor_position = {tensor.id: i for i, tensor in enumerate(graph.tensors)}
-        self.position = {node.id: i for i, node in enumerate(graph.nodes)}
+        self.position = {node.id: i for i, node in enumerate(self.nodes)}
         self.types = {block.path: block.type for block in graph.blocks}
         self.producer: dict[str, int] = {}
         self.readers: dict[str, list[int]] = {}
-        for i, node in enumerate(graph.nodes):
+        for i, node in enumerate(self.nodes):
             for port in node.inputs:
                 self.readers.setdefault(port.tensor, []).append(i)
             for tensor in node.outputs:
@@ -55,6 +56,14 @@ class Flow:
         return f"{name} ({self.types[path]})" if path in self.types else name
 
 
+def _connected(graph: Graph, report: Report) -> tuple[Node, ...]:
+    """Without the calls that read nothing and feed nothing, which only clutter a data flow."""
+    read = {port.tensor for node in graph.nodes for port in node.inputs}
+    at_fault = {node for finding in report.findings for node in finding.nodes}
+    kept = (n for n in graph.nodes if n.inputs or n.id in at_fault or read.intersection(n.outputs))
+    return tuple(kept) or graph.nodes
+
+
 class State(NamedTuple):
     """The flow as it ran, or as the outcome of a fix or a what-if would leave it."""
 
@@ -78,7 +87,7 @@ class State(NamedTuple):
         return {position[key]: why for key, why in self.outcome.failing.items() if key in position}
 
     def tensor(self, tensor: str) -> Tensor:
-        return Tensor(**{**vars(self.flow.tensors[tensor]), "dtype": self.dtype(tensor)})
+        return replace(self.flow.tensors[tensor], dtype=self.dtype(tensor))
 
     def memory(self, tensors: Iterable[Tensor]) -> dict[str, int]:
         """Bytes by dtype, of the tensors whose size is known."""

@@ -14,7 +14,7 @@ import graphviz
 
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.views import shapes
-from mxdtype_nb.views.shapes import Frame, Part, Scene
+from mxdtype_nb.views.shapes import Arrow, Frame, Part, Scene
 
 MAX_BOXES = 400
 MAX_ARROWS = 1000
@@ -29,6 +29,7 @@ sys.path.append(sys.argv[1])
 from pygraphviz import AGraph
 sys.stdout.buffer.write(AGraph(string=sys.stdin.read()).draw(format="json0", prog="dot"))
 """
+_LABEL_PAD = 8
 _POINTS = 72  # to the inch, in which Graphviz takes sizes
 
 
@@ -42,7 +43,7 @@ class Rect(NamedTuple):
 class Route(NamedTuple):
     curve: list[tuple[float, float]]  # a start, then three points for each Bézier segment
     tip: tuple[float, float]
-    label: tuple[float, float]  # its centre
+    label: Rect
 
 
 class Layout(NamedTuple):
@@ -66,33 +67,46 @@ def lay_out(scene: Scene) -> Layout:
 
 def to_dot(scene: Scene) -> str:
     dot = graphviz.Digraph(
-        graph_attr={"ranksep": "0.2", "nodesep": "0.25", "newrank": "true", "nslimit": "20"},
+        graph_attr={"ranksep": "0.14", "nodesep": "0.2", "newrank": "true", "nslimit": "20"},
         node_attr={"shape": "box", "fixedsize": "true", "label": ""},
         edge_attr={"arrowsize": "0.7"},
     )
-    _add_parts(dot, scene.parts)
-    for index, arrow in enumerate(scene.arrows):
-        room = _room(shapes.width(arrow.label) + 10, 14)
-        weight = "8" if arrow.lit else "1"  # keeps the path to the fault straight
-        dot.edge(arrow.source, arrow.target, label=room, id=str(index), weight=weight)
+    _add(dot, scene.parts, dict(enumerate(scene.arrows)))
     return str(dot.source)
 
 
-def _add_parts(dot: Any, parts: Sequence[Part]) -> None:
+def _add(dot: Any, parts: Sequence[Part], waiting: dict[int, Arrow]) -> set[str]:
+    """Add these parts and take the arrows between them from `waiting`. Gives the boxes' ids.
+
+    Each label is a node in the innermost frame that holds its arrow. With Graphviz's own edge
+    labels, arrows bulge out of nested frames.
+    """
+    boxes = set()
     for part in parts:
         if isinstance(part, Frame):
             with dot.subgraph(name=f"cluster{part.id}") as cluster:
                 cluster.attr(label=_room(part.title_width, 12), labeljust="l", margin="9")
-                _add_parts(cluster, part.parts)
+                boxes |= _add(cluster, part.parts, waiting)
         else:
             width, height = (f"{length / _POINTS:.3f}" for length in part.size)
             dot.node(part.id, width=width, height=height)
+            boxes.add(part.id)
+    for index in [i for i, arrow in waiting.items() if {arrow.source, arrow.target} <= boxes]:
+        arrow = waiting.pop(index)
+        label, room = f"a{index}", shapes.width(arrow.label) + _LABEL_PAD
+        dot.node(label, label=_room(room, 12), shape="plain", fixedsize="false")
+        weight = "8" if arrow.lit else "1"  # keeps the path to the fault straight
+        dot.edge(arrow.source, f"{label}:line:n", id=f"{label}-in", weight=weight, dir="none")
+        drop = "2" if arrow.crowded else "1"
+        dot.edge(f"{label}:line:s", arrow.target, id=f"{label}-out", weight=weight, minlen=drop)
+    return boxes
 
 
 def _room(width: float, height: float) -> str:
-    """An empty label of this size."""
-    size = f'fixedsize="true" width="{width:.0f}" height="{height:.0f}"'
-    return f'<<table border="0" {size}><tr><td></td></tr></table>>'
+    """An empty label of this size, with the port "line" at its left edge."""
+    cell = '<td fixedsize="true" width="{:.0f}" height="{:.0f}"{}></td>'.format
+    cells = cell(2, height, ' port="line"') + cell(width, height, "")
+    return f'<<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>>'
 
 
 def _command() -> list[str]:
@@ -141,9 +155,12 @@ def _read(data: dict[str, Any]) -> Layout:
             left, bottom, right, top = map(float, part["bb"].split(","))
             rect = Rect(left, height - top, right - left, top - bottom)
             rects[part["name"][len("cluster") :]] = rect
+    halves = {edge["id"]: edge.get("pos", "").split() for edge in data.get("edges", ())}
     routes = {}
-    for edge in data.get("edges", ()):
-        if "pos" in edge:  # Graphviz gives up on an edge now and then
-            tip, *curve = map(point, edge["pos"].split())
-            routes[int(edge["id"])] = Route(curve, tip, point(edge["lp"]))
+    for index in range(len(halves) // 2):
+        first, second = (list(map(point, halves[f"a{index}-{half}"])) for half in ("in", "out"))
+        label = rects.pop(f"a{index}")
+        if first and second:  # Graphviz gives up on an edge now and then
+            tip, *rest = second
+            routes[index] = Route([*first, first[-1], rest[0], *rest], tip, label)
     return Layout(width, height, rects, routes)

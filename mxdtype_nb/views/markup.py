@@ -49,6 +49,11 @@ def _hue(dtype: str) -> str:
     return f"mxd-{dtype if dtypes.is_float(dtype) else dtype.rstrip('0123456789')}"
 
 
+def _breakable(name: str) -> Markup:
+    """A long name that wraps after its underscores and dots."""
+    return Markup("<wbr>").join(re.findall(r"[^_.]*[_.]+|[^_.]+", words.printable(name)))
+
+
 def _code(source: str, span: tuple[int, int] | None = None) -> Markup:
     """A line of Python, coloured, with `span` marked."""
     start, stop = span or (0, 0)
@@ -104,5 +109,5 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.globals.update(words=words, diff=diff, styles=styles, script=script)
-    environment.filters.update(hue=_hue, code=_code, changed=_changed)
+    environment.filters.update(hue=_hue, breakable=_breakable, code=_code, changed=_changed)
     return environment

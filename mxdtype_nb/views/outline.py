@@ -7,7 +7,6 @@ called twice is therefore two groups.
 from __future__ import annotations
 
 import itertools
-from collections import deque
 from dataclasses import dataclass
 from typing import AbstractSet, Iterator, Sequence, Union
 
@@ -16,6 +15,8 @@ from mxdtype_nb.report import Finding
 from mxdtype_nb.views.flow import Flow
 
 FEW = 5  # this many siblings are never worth folding
+SMALL = 8  # a graph of this many boxes opens whole
+OVERVIEW = 16  # the boxes in the first view of a graph with no fault
 MANY = 12  # more siblings than this are gathered into runs
 
 
@@ -61,25 +62,24 @@ class Outline:
         if self.fault is not None:
             feeding = {flow.producer.get(port.tensor) for port in flow.nodes[self.fault].inputs}
             self._loose.update(sorted(i for i in feeding if i is not None)[-3:])
+        self._is_small = len(flow.nodes) + sum(map(flow.is_source, flow.readers)) <= SMALL
         self.items = self._within((), range(len(flow.nodes)))
         self.groups = {group.id: group for group in _groups(self.items)}
 
-    def first_view(self, room: int = 8) -> set[str]:
-        """The groups to open: those round the fault, then the outermost that fit `room` boxes."""
-        opened = {group for node in self._shown for group in self.around(node)}
-        waiting = deque(self.visible(opened))
-        boxes = len(waiting)
+    def first_view(self) -> set[str]:
+        """The groups to open at first. Beside a fault, only a small graph opens whole."""
         if self.fault is None:
-            room = max(room, 2 * MANY)
-        elif room < len(self.flow.nodes) and room <= MANY:
-            return opened  # unrelated blocks stay folded unless everything fits
-        while waiting:
-            item = waiting.popleft()
-            if isinstance(item, Group) and boxes + len(item.children) - 1 <= room:
-                opened.add(item.id)
-                boxes += len(item.children) - 1
-                waiting.extend(item.children)
-        return opened
+            return self.filling(OVERVIEW)
+        return set(self.groups) if self._is_small else self.filling(0)
+
+    def filling(self, room: int) -> set[str]:
+        """The groups round the fault, then level after level while `room` boxes are enough."""
+        opened = {group for node in self._shown for group in self.around(node)}
+        while True:
+            wider = opened | {item.id for item in self.visible(opened) if isinstance(item, Group)}
+            if wider == opened or len(list(self.visible(wider))) > room:
+                return opened
+            opened = wider
 
     def around(self, node: int) -> list[str]:
         """The groups that hold this node, outermost first."""
@@ -111,7 +111,7 @@ class Outline:
         return self._gather(path, items)
 
     def _gather(self, path: BlockPath, items: list[Item]) -> tuple[Item, ...]:
-        if len(items) <= FEW or not any(map(self._is_loose, items)):
+        if len(items) <= FEW or self._is_small or not any(map(self._is_loose, items)):
             return _in_runs(path, items)
         gathered: list[Item] = []
         for loose, same in itertools.groupby(items, self._is_loose):

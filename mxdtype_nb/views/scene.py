@@ -34,6 +34,14 @@ def _ends(flow: Flow, run: Group) -> list[str]:
     ]
 
 
+def _few(names: list[str]) -> Span:
+    """These names if they fit on a line, or else the first."""
+    text = ", ".join(names)
+    if len(text) > 40 and len(names) > 1:
+        text = f"{names[0]} and {len(names) - 1:,} more"
+    return span(text, most=40)
+
+
 def _dtypes(names: Iterable[str]) -> Text:
     return tuple(Span(name, "dtype") for name in sorted(set(names)))
 
@@ -109,8 +117,9 @@ class _Composer:
         held: dict[Text, list[str]] = {}
         for port in node.inputs:
             if not self.flow.is_source(port.tensor) and port.tensor not in self.flow.producer:
-                held.setdefault(self._as_read(position, port.tensor), []).append(port.name)
-        lines += [(span(words.listing(names, 4), most=44), *read) for read, names in held.items()]
+                label = words.port_name(port.name, self.flow.tensors[port.tensor].name)
+                held.setdefault(self._as_read(position, port.tensor), []).append(label)
+        lines += [(_few(list(dict.fromkeys(names))), *read) for read, names in held.items()]
         results = [self.state.dtype(out) for out in node.outputs if out not in self.flow.readers]
         if results and len(results) == len(node.outputs) and position not in self.failing:
             lines.append((Span("gives", "quiet"), *_dtypes(results)))
@@ -150,11 +159,13 @@ class _Composer:
                 lit = port.tensor in self.path and position in self.carriers
                 tensors = bundles.setdefault(key, {})
                 tensors[port.tensor] = lit or tensors.get(port.tensor, False)
+        arriving = Counter(end for _, end, _ in bundles)
         for (start, end, read), tensors in bundles.items():
             shape = words.shape(self.flow.tensors[next(iter(tensors))].shape)
             about = shape if len(tensors) == 1 else words.count(len(tensors), "array")
             label = (*read, span(about, "quiet", 20))
-            self.scene.arrows.append(Arrow(start, end, read[0].text, label, any(tensors.values())))
+            arrow = Arrow(start, end, read[0].text, label, any(tensors.values()), arriving[end] > 2)
+            self.scene.arrows.append(arrow)
 
     def _sources(self) -> dict[str, Box]:
         """A box for each array that no node makes, by tensor id."""

@@ -87,6 +87,7 @@ class Arrow:
     dtype: str
     label: Text
     lit: bool
+    crowded: bool  # it needs room to bend, since several others have the same target
 
 
 @dataclass

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pandas as pd
 
 from mxdtype_nb.graph import Graph, Outcome, Tensor
@@ -25,7 +27,7 @@ def to_frame(report: Report, outcome: Outcome | None = None) -> pd.DataFrame:
     rows = []
     for tensor in graph.tensors:
         if outcome and tensor.id in outcome.dtypes:
-            tensor = Tensor(**{**vars(tensor), "dtype": outcome.dtypes[tensor.id]})
+            tensor = replace(tensor, dtype=outcome.dtypes[tensor.id])
         block = words.block_name(tensor.block)
         rows.append(_row(tensor, block, producers.get(tensor.id), tensor.id in conflicts))
     return _frame(rows)

@@ -68,15 +68,11 @@ def result(state: State, choices: list[tuple[str, str]]) -> Markup:
     """The nodes that would fail, the change in memory and the code. `choices` have labels."""
     flow = state.flow
     parameters = [tensor for tensor in flow.graph.tensors if tensor.role == "parameter"]
-    failing = [
-        (
-            f"n{i}",
-            flow.nodes[i].op,
-            words.block_name(flow.nodes[i].block) or flow.nodes[i].name,
-            why,
-        )
-        for i, why in sorted(state.failing().items())
-    ]
+    failing: dict[str, list[tuple[str, str]]] = {}  # by reason: the id and name of each node
+    for position, why in sorted(state.failing().items()):
+        node = flow.nodes[position]
+        name = words.block_name(node.block) if node.name in ("", node.op) else node.name
+        failing.setdefault(why, []).append((f"n{position}", name or node.op))
     return markup.render(
         "what_if.html",
         choices=choices,

@@ -64,6 +64,12 @@ def block_name(path: BlockPath) -> str:
     return "".join((*path[:1], *steps))
 
 
+def port_name(port: str, parameter: str | None) -> str:
+    """A port that only has a position ("array_3", "lhs") is better known by its parameter."""
+    is_positional = port[-1:].isdigit() or port in ("lhs", "rhs")
+    return parameter if parameter and is_positional else port
+
+
 def by_dtype(named: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     """Names gathered under their dtype, from (name, dtype) pairs."""
     groups: dict[str, list[str]] = {}
@@ -94,12 +100,14 @@ def facts(finding: Finding) -> list[Fact]:
 
 def _about_call(finding: Finding) -> tuple[str, ...]:
     subject = " on ".join(filter(None, (finding.layer or finding.op, finding.device)))
-    groups = by_dtype((operand.name, operand.dtype) for operand in finding.operands)
+    groups = by_dtype((port_name(o.name, o.parameter), o.dtype) for o in finding.operands)
     operands = "; ".join(f"{listing(names)} {dtype}" for dtype, names in groups.items())
-    accepts = ", ".join(finding.accepts) if finding.kind == "unsupported" else ""
+    is_news = finding.kind == "unsupported" and not all(
+        dtype in finding.headline for dtype in finding.accepts
+    )
     return (
         ": ".join(filter(None, (subject, operands))),
-        accepts and f"it runs here in {accepts}",
+        f"it runs here in {', '.join(finding.accepts)}" if is_news else "",
         f"the same at {listing(finding.same_at)}" if finding.same_at else "",
     )
 

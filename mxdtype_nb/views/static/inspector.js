@@ -5,7 +5,6 @@ import { Kernel } from "./kernel.js";
 import { Table } from "./table.js";
 import { WhatIf } from "./what_if.js";
 
-const NOTHING_SELECTED = '<div class="mxd-empty">Select a box in the graph.</div>';
 const NO_FIXES = '<div class="mxd-empty">No fix is known for this finding.</div>';
 
 class Inspector {
@@ -78,7 +77,7 @@ class Inspector {
     }
     const banner = slot(this.root, "banner");
     banner.hidden = fix === null && !choices.length;
-    banner.firstChild.textContent = fix === null ? "Showing the what-if" : `Preview of fix ${fix + 1}`;
+    banner.firstChild.textContent = fix === null ? "What if" : `Preview of fix ${fix + 1}`;
   }
 
   async #draw(extra, anchor = null) {
@@ -119,11 +118,7 @@ class Inspector {
   async #describe() {
     this.table.refresh();
     const panel = this.#panel("details");
-    const selected = this.canvas.selected ?? this.#fault;
-    if (!selected) {
-      panel.innerHTML = NOTHING_SELECTED;
-      return;
-    }
+    const selected = this.canvas.selected ?? this.#fault ?? "whole";
     const about = await this.ask("details", { selected });
     if (!about) return;
     panel.innerHTML = about.html;

@@ -19,7 +19,7 @@ function showGraph({ drawings, details, fault }) {
 
   canvas.show(drawings[0]);
   canvas.open(fault);
-  if (fault) select(fault);
+  select(fault ?? "whole");
   return { ...canvas.actions, unfold };
 }
 
