@@ -60,7 +60,7 @@ def sweep(op, supervisor):
     prober = Prober(supervisor)
     try:
         step = working_step(call_of(op), prober)
-    except mx.MXNetError:
+    except Exception:
         step = None
     if step is None:
         return

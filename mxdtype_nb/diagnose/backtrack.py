@@ -135,7 +135,9 @@ class Backtrack:
         if isinstance(node, ast.BinOp):  # NumPy promotes integers
             scalars = [getattr(side, "value", None) for side in (node.left, node.right)]
             promotes = isinstance(node.op, ast.Div) or float in map(type, scalars)
-            return self.dtype == "float64" and promotes
+            casts = [lookup.dtype_argument(spot.at(side)) for side in (node.left, node.right)]
+            meant = [lookup.dtype_meant(self.notebook, cast) or "" for cast in casts if cast]
+            return self.dtype == "float64" and promotes and not any(map(dtypes.is_float, meant))
         callee = spot.callee
         if not callee or callee in _MAKE_NO_ARRAY:
             return False

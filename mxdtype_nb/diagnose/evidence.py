@@ -107,6 +107,7 @@ class Evidence:
     def _publish(self) -> None:
         recorded = list(self.recorder.steps.values())
         steps = [part for step in recorded for part in self._added.get(step, [step])]
+        _identify_module_copies(steps)
         self.scene.steps = _in_order(steps)
         self.scene.forget_indexes()
 
@@ -115,6 +116,16 @@ def arguments_of(frame: FrameType) -> tuple[list[Any], dict[str, Any]]:
     names, rest, keywords, values = inspect.getargvalues(frame)
     positional = [values[name] for name in names] + list(values[rest] if rest else ())
     return positional, dict(values[keywords]) if keywords else {}
+
+
+def _identify_module_copies(steps: Sequence[Step]) -> None:
+    """A Module initializes copies of its graph's weights, in the dtypes that bind inferred."""
+    weights = [v for step in steps if step.node for v in step.inputs if symbols.is_weight(v)]
+    by_form = {(weight.dtype, weight.layout.shape): weight for weight in weights}
+    for step in steps if weights else ():
+        if step.passes_through("mxnet/initializer.py") and step.passes_through("mxnet/module/"):
+            forms = zip(step.inputs, step.layouts)
+            step.inputs = tuple(by_form.get((v.dtype, la.shape), v) for v, la in forms)
 
 
 def _in_order(steps: Iterable[Step]) -> list[Step]:

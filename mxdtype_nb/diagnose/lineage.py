@@ -25,11 +25,20 @@ def lineage(scene: Scene, step: Step, value: Value) -> list[Link]:
     links = [Link(value, step)]
     seen = {value}
     while True:
-        donor = _donor(scene, links[-1].value)
+        donor = _donor(scene, links[-1].value) or _given_to_custom_op(scene, links[-1])
         if donor is None or donor.value in seen:
             return links
         links.append(donor)
         seen.add(donor.value)
+
+
+def _given_to_custom_op(scene: Scene, link: Link) -> Link | None:
+    """A CustomOp's methods get new handles to the arrays that ``Custom`` was called with."""
+    if link.value.step or not link.reader.passes_through("mxnet/operator.py"):
+        return None
+    calls = [step for step in reversed(scene.steps) if step.call.op == "Custom"]
+    alike = (Link(v, step) for step in calls for v in step.inputs if v.dtype == link.value.dtype)
+    return next(alike, None)
 
 
 def _donor(scene: Scene, value: Value) -> Link | None:

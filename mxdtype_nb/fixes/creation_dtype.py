@@ -74,7 +74,8 @@ def _effect(scene: Scene, maker: Spot, move: Move) -> Effect | None:
         if verdict.error or move.target not in verdict.outputs:
             return None
     made = [value for s in siblings for value in s.outputs if value.dtype == move.source]
-    return Effect(values=dict.fromkeys([move.root, *made], move.target))
+    fills = [s for s in scene.steps_under(maker) if s.call.writes]  # as nd.full has
+    return Effect(dict.fromkeys([move.root, *made], move.target), replaced=frozenset(fills))
 
 
 def _signature(scene: Scene, call: Spot, step: Step | None) -> inspect.Signature | None:

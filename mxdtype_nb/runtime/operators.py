@@ -120,7 +120,7 @@ def ports(call: Call, count: int) -> tuple[str, ...]:
     elif is_symbolic(call):
         try:
             names = [name[len("node_") :] for name in symbol_of(call).list_inputs()]
-        except mxnet().MXNetError:  # only a symbol needs num_args spelled out
+        except Exception:  # only a symbol needs num_args spelled out
             names = ()
     reads = count - call.writes
     if len(names) < reads:
