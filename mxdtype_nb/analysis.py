@@ -83,10 +83,13 @@ def _reports(run: Run, supervisor: isolation.Supervisor) -> Iterator[Report]:
             return Report((findings.raised_at(finding, place),), drawing.graph)
 
         drawing = Drawing(scene, [fault.step])
-        repair = next(iter(odd_one.repairs(scene, fault)), None)
-        yield report(findings.describe(scene, fault, repair, [], drawing, text), drawing)
+        caught = evidence.caught_before(fault.step)
+        # Reading on runs the user's code, which may be slow or crash: report what is known first.
+        yield report(
+            next(with_fixes(planning.Planner(scene, fault, caught), drawing, text)), drawing
+        )
         evidence.read_on(entries)
-        planner = planning.Planner(scene, fault, evidence.caught_before(fault.step))
+        planner = planning.Planner(scene, fault, caught)
         drawing = Drawing(scene, [alike.step for alike in planner.alike])
         for finding in with_fixes(planner, drawing, text):
             yield report(finding, drawing)

@@ -137,7 +137,7 @@ class DtypeMagics(Magics):
 
 def _require_mxnet() -> None:
     try:
-        loading.mxnet()
+        loading.require()
     except InputError as error:
         raise UsageError(str(error)) from None
 

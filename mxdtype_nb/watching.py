@@ -11,7 +11,7 @@ from typing import Callable, ClassVar, Iterator, Sequence
 
 from mxdtype_nb import cells, display, latest
 from mxdtype_nb.report import Report
-from mxdtype_nb.runtime import gpu, hooks, stacks
+from mxdtype_nb.runtime import gpu, hooks, loading, stacks
 from mxdtype_nb.runtime.arrays import drain
 from mxdtype_nb.runtime.inference import describe
 from mxdtype_nb.runtime.loading import mxnet
@@ -65,7 +65,7 @@ class Watch:
         show: Callable[[Report], None] = display.show,
         cell: Document | None = None,
     ) -> None:
-        self.as_gpu = as_gpu or any(outer.as_gpu for outer in self.running)
+        self.as_gpu: bool = as_gpu or any(outer.as_gpu for outer in self.running)
         self._show, self._cell = show, cell
         self._recorder = Recorder()
         self._hooks = contextlib.ExitStack()
@@ -73,7 +73,7 @@ class Watch:
         self._report_before = latest.last_report()
 
     def start(self) -> None:
-        mxnet()
+        loading.require()
         if self.running:
             self.running[-1].unhook()
         else:
@@ -87,6 +87,9 @@ class Watch:
 
     def hook(self) -> None:
         self.unhook()
+        if not loading.imported():
+            self._hooks.enter_context(loading.when_imported(self.hook))
+            return
         if self.as_gpu:
             self._hooks.enter_context(gpu.standing_in())
         self._hooks.enter_context(hooks.recording(self._recorder))
@@ -111,7 +114,7 @@ class Watch:
             else:
                 self.report(error)
             if latest.last_report() is self._report_before:
-                latest.keep(Report(mxnet=mxnet().__version__))
+                latest.keep(Report(mxnet=mxnet().__version__ if loading.imported() else None))
             return error
         finally:
             self.abandon()
@@ -132,7 +135,7 @@ class Watch:
         swallowed = [pair for pair in self._recorder.swallowed if _escaped_callback(pair[1])]
         if swallowed and (error is None or "Custom" in str(error)):
             (failed, subject), note = swallowed[0], None if error else _ONLY_PRINTED
-        if subject is None:
+        if subject is None or not loading.imported():
             return
         with paused(), guarded():
             documents = cells.so_far(self._cell)

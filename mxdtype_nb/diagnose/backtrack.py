@@ -168,10 +168,7 @@ def _is_mxnet_array(thing: object) -> bool:
 
 def _is_numpy(call: Spot) -> bool:
     """Whether the chain of calls starts at NumPy or pandas, or at a generator of random numbers."""
-    start = call
-    while isinstance(start.node, (ast.Call, ast.Attribute)):
-        start = start.at(getattr(start.node, "func", None) or start.node.value)
-    thing = lookup.held(start)
+    thing = lookup.held(call.chain_start)
     if thing is None:  # a local variable, such as rng
         return call.callee in ("normal", "uniform", "rand", "randn", "random", "standard_normal")
     is_library = lookup.module_of(thing).startswith(("numpy", "pandas", "scipy", "sklearn"))

@@ -30,7 +30,7 @@ def _match(evidence: Evidence, text: str, failed: Step | None, backward: bool) -
     differentiated = {step for step in epochs if backward and step.differentiated}
     faults = simulate(scene.steps, scene.prober, backward=differentiated).faults
     faults = [fault for fault in faults if fault.step in epochs]
-    called = {failed, *evidence.inside.get(failed, ())} if failed else set()  # type: ignore[arg-type]
+    called = {failed, *evidence.inside.get(failed, ())} if failed else set()
     wanted, clue = _gist(text), decode(text)
     newest = max(epochs.values(), default=0)
 

@@ -7,7 +7,7 @@ from typing import Iterable, Sequence
 from mxdtype_nb import graph
 from mxdtype_nb.diagnose.scene import Scene, is_computation, ports_of
 from mxdtype_nb.diagnose.simulation import Effect, Simulation
-from mxdtype_nb.runtime import symbols, trace
+from mxdtype_nb.runtime import operators, symbols, trace
 from mxdtype_nb.runtime.trace import Scope, Step, Value
 
 FOLLOWS = "__dtype_follows__"
@@ -105,7 +105,7 @@ def parameter_name(value: Value, block: graph.BlockPath = ()) -> str:
 
 
 def refusal(op: str, dtypes: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(dtypes))
+    op, distinct = operators.spoken(op), list(dict.fromkeys(dtypes))
     if len(distinct) == 1:
         return f"{op} has no {distinct[0]} kernel here"
     return f"{op} does not take {' with '.join(distinct)}"

@@ -15,7 +15,7 @@ from mxdtype_nb.runtime.inference import describe
 from mxdtype_nb.runtime.loading import mxnet
 from mxdtype_nb.runtime.recorder import Recorder
 from mxdtype_nb.runtime.replay import Replay
-from mxdtype_nb.runtime.stacks import Entry
+from mxdtype_nb.runtime.stacks import Entry, Owner
 from mxdtype_nb.runtime.trace import Binding, Step, Value
 
 
@@ -45,7 +45,7 @@ class Evidence:
         self._publish()
 
     def _replay_block(self, whole: Step, binding: Binding) -> tuple[list[Step], list[Value]] | None:
-        block = whole.scope and whole.scope.block()
+        block = whole.scope.block() if whole.scope else None
         if not whole.scope or block is None or isinstance(block, mxnet().gluon.SymbolBlock):
             return None
         self.replay.training = whole.differentiated
@@ -66,10 +66,9 @@ class Evidence:
         """Call the outermost block of a traceback again. Gives its depth and its result."""
         for depth in reversed(range(len(entries))):
             frame = entries[depth][0]
-            if frame.f_code.co_name == "__call__" and blocks.is_block(frame.f_locals.get("self")):
-                if stacks.OWNERS[frame.f_code.co_filename] is stacks.Owner.LIBRARY:
-                    block, *args = arguments_of(frame)[0]
-                    return depth + 1, self.call_again(block, args, {}, entries[depth + 1 :])
+            if _is_block_call(frame):
+                block, *args = arguments_of(frame)[0]
+                return depth + 1, self.call_again(block, args, {}, entries[depth + 1 :])
         return 0, UNKNOWN
 
     def call_again(self, function: Any, args: Any, kwargs: Any, outer: Sequence[Entry]) -> Any:
@@ -110,6 +109,12 @@ class Evidence:
         _identify_module_copies(steps)
         self.scene.steps = _in_order(steps)
         self.scene.forget_indexes()
+
+
+def _is_block_call(frame: FrameType) -> bool:
+    code = frame.f_code
+    is_mxnets = code.co_name == "__call__" and stacks.OWNERS[code.co_filename] is Owner.LIBRARY
+    return is_mxnets and blocks.is_block(frame.f_locals.get("self"))
 
 
 def arguments_of(frame: FrameType) -> tuple[list[Any], dict[str, Any]]:

@@ -16,7 +16,7 @@ from mxdtype_nb.diagnose.scene import Scene, ports_of
 from mxdtype_nb.diagnose.simulation import Fault
 from mxdtype_nb.graph import Place
 from mxdtype_nb.report import Finding, Kind, Operand
-from mxdtype_nb.runtime import fatal, symbols, trace
+from mxdtype_nb.runtime import fatal, operators, symbols, trace
 from mxdtype_nb.runtime.gpu_graph import has_gpu_only_float16
 from mxdtype_nb.runtime.trace import Step
 from mxdtype_nb.source.documents import Spot
@@ -125,7 +125,7 @@ def _headline(
     fault: Fault, kind: Kind, repair: Repair | None, accepts: Sequence[str], op: str
 ) -> str:
     step, given = fault.step, fault.dtypes
-    op = op.replace("_contrib_", "")
+    op = operators.spoken(op)
     if fatal.STOPPED in (fault.verdict.error or "") and len(set(given)) == 1:
         return (fault.verdict.error or "").replace(fatal.STOPPED, "")
     if step.call.op == trace.LOAD:
@@ -134,7 +134,8 @@ def _headline(
         return f"a {given[1]} head gradient was given for a {given[0]} output"
     if step.subject and len(set(given)) > 1:
         optimizer = type(step.subject()).__name__ if step.subject() else "the optimizer"
-        return f"{optimizer} mixes {' and '.join(dict.fromkeys(given))}: its state and the weights differ"
+        mixed = " and ".join(dict.fromkeys(given))
+        return f"{optimizer} mixes {mixed}: its state and the weights differ"
     op = f"the backward pass of {op}" if fault.backward else op
     if not repair:
         return f"{op} does not take {' with '.join(dict.fromkeys(given))}"
@@ -146,7 +147,11 @@ def _headline(
         return f"{move.source} reached {op}, which {only}"
     if symbols.is_weight(move.value) and not move.value.is_gradient:
         return f"the {port} of {op} is {move.source}, but must be {move.target} for this data"
-    return f"{move.source} reached {op}, where it meets {move.target}"
+    others = zip(ports_of(step), step.inputs, given)
+    weights = [p for p, v, dtype in others if symbols.is_weight(v) and dtype == move.target]
+    if weights and weights[0] in ("weight", "bias", "gamma", "beta"):
+        return f"{move.source} reached {op}, whose {weights[0]} is {move.target}"
+    return f"{move.source} meets {move.target} in {op}"
 
 
 def _either(names: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import re
+from collections.abc import MappingView
 from typing import Any
 
 from mxdtype_nb.runtime import blocks
@@ -47,9 +48,8 @@ def first_items(iterable: Any) -> list[Any]:
     """The first item, in a list, of what can be read again without being used up."""
     import numpy
 
-    views = (type({}.items()), type({}.values()))
     loader = isinstance(iterable, mxnet().gluon.data.DataLoader) and not iterable._num_workers
-    plain = isinstance(iterable, (list, tuple, range, dict, numpy.ndarray, *views))
+    plain = isinstance(iterable, (list, tuple, range, dict, numpy.ndarray, MappingView))
     return list(itertools.islice(iterable, 1)) if loader or plain or is_array(iterable) else []
 
 

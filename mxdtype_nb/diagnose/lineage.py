@@ -44,9 +44,9 @@ def _given_to_custom_op(scene: Scene, link: Link) -> Link | None:
 def _donor(scene: Scene, value: Value) -> Link | None:
     if value.inferred:  # from the data of the first node that reads it
         reader = next((step for step in scene.readers(value) if step.node), None)
-        data = reader and reader.inputs[0]
-        follows = data and data.dtype == value.dtype and reader.call.op != "Embedding"  # type: ignore[union-attr]
-        return Link(data, reader) if follows else None  # type: ignore[arg-type]
+        if reader and reader.inputs[0].dtype == value.dtype and reader.call.op != "Embedding":
+            return Link(reader.inputs[0], reader)
+        return None
     step = value.step
     if step is None or step.call.op in ("Cast", "amp_cast", trace.GRAPH):
         return None
@@ -103,6 +103,7 @@ def uses(scene: Scene, links: Sequence[Link]) -> list[Use]:
 def operand_spots(call: Spot, frame: Frame | None) -> list[Spot]:
     """The expressions that may be arrays, with list literals opened up."""
     node = call.node
+    nodes: list[ast.expr | None]
     if isinstance(node, ast.BinOp):
         nodes = [node.left, node.right]
     elif isinstance(node, ast.Compare):
@@ -147,7 +148,7 @@ def _by_position(call: Spot, frame: Frame | None, step: Step, value: Value) -> l
         return positional[:1] if len(positional) == 1 else []
     if step.call.op == "_npi_concatenate" and len(positional) == 1:
         return positional
-    found = []
+    found: list[Spot | None] = []
     for index, (port, operand) in enumerate(zip(ports_of(step), step.inputs)):
         if operand is value:
             found += [call.argument(port)] if call.argument(port) else positional[index : index + 1]

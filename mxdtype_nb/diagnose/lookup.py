@@ -91,7 +91,7 @@ def _contents(thing: Any, depth: int) -> list[Any]:
 
 
 def values_in(thing: Any) -> set[Value]:
-    found = set()
+    found: set[Value | None] = set()
     for leaf in _contents(thing, 3):
         if blocks.is_parameter(leaf):
             found |= set(history_of(leaf).values.values())

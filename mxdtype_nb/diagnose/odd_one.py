@@ -93,8 +93,7 @@ def _firmness(scene: Scene, step: Step, move: Move) -> float:
     if not dtypes.is_float(move.source):
         return _INHERITED if how is How.CHOSEN else _WHOLE_NUMBERS
     if symbols.is_weight(root):
-        parameter = root.parameter and root.parameter.parameter()
-        if parameter is not None and dtype_name(parameter.dtype) != root.dtype:
+        if root.owner is not None and dtype_name(root.owner.dtype) != root.dtype:
             return _INHERITED  # an array that slipped into it
         is_default = root.dtype == dtypes.DEFAULT
         if not is_default and not root.parameter and how is How.INHERITED:

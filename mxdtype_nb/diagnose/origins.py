@@ -59,10 +59,7 @@ def _classify(scene: Scene, root: Value, trail: Sequence[Spot], callers: Sequenc
 
 
 def _is_mxnet_call(spot: Spot) -> bool:
-    start = spot
-    while isinstance(start.node, (ast.Call, ast.Attribute)):
-        start = start.at(getattr(start.node, "func", None) or start.node.value)
-    thing = lookup.held(start)
+    thing = lookup.held(spot.chain_start)
     is_array_code = lookup.module_of(thing).startswith("mxnet") and "Data" not in spot.callee
     return bool(spot.callee) and is_array_code and not spot.callee.startswith("transform")
 

@@ -54,7 +54,7 @@ class Simulation:
 def simulate(
     steps: Sequence[Step],
     prober: Prober,
-    effect: Effect = Effect(),  # noqa: B008
+    effect: Effect = Effect(),
     followers: AbstractSet[Value] = frozenset(),
     backward: AbstractSet[Step] = frozenset(),
 ) -> Simulation:
@@ -105,7 +105,7 @@ def _adapt(
     if any(open_) and step.node:
         known = tuple(None if is_open else dtype for dtype, is_open in zip(dtypes, open_))
         adapted = symbols.infer_node(call, known, 1)[0]
-    elif followers.intersection(step.inputs) or step.passes_through("/amp/amp.py"):
+    elif not followers.isdisjoint(step.inputs) or step.passes_through("/amp/amp.py"):
         if not prober.ask(step, dtypes).refused:
             return dtypes
         if step.passes_through("/amp/amp.py") and step.call.op != "multi_all_finite":

@@ -19,8 +19,7 @@ MOST_NAMED = 4
 
 
 def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
-    history, reader = move.root.parameter, move.links[-1].reader
-    parameter = history and history.parameter()
+    parameter, reader = move.root.owner, move.links[-1].reader
     if parameter is None or move.root.is_gradient or not reader.scope:
         return
     if not dtypes.is_float(move.target) and dtypes.is_float(move.source):
@@ -102,7 +101,7 @@ def _cast_parameters(situation: Situation, move: Move, root: Any, rank: float) -
     if move.root is move.value:
         inputs = (value for fault in situation.alike for value in fault.step.inputs)
         values = [value for value in inputs if value.dtype == move.source]
-    wanted = {value.parameter.parameter() for value in values if value.parameter}
+    wanted = {value.owner for value in values}
     owners = {
         parameter: block
         for _, block in (blocks.walk(root) if root is not None else ())

@@ -109,7 +109,6 @@ def _effect_of_cast(scene: Scene, root: Value, model: object) -> Effect:
     target = lookup.held(cast.receiver) if cast and cast.receiver else None
     if cast and cast.callee != "cast":  # a constructor's dtype=
         owners = [b for _, b in blocks.walk(model)] if model is not None else []
-        mine = root.parameter and root.parameter.parameter()
-        target = next((b for b in owners if mine in blocks.own_parameters(b)), None)
+        target = next((b for b in owners if root.owner in blocks.own_parameters(b)), None)
     block = target if blocks.is_block(target) else model
     return cast_block.retyped(() if block is None else blocks.all_parameters(block), "float32")

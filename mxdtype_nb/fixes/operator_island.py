@@ -12,7 +12,7 @@ from mxdtype_nb.diagnose.odd_one import Move
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes import cast_input, spelling
 from mxdtype_nb.fixes.remedy import Remedy, Situation
-from mxdtype_nb.runtime import symbols
+from mxdtype_nb.runtime import operators, symbols
 from mxdtype_nb.source import editing
 
 _CONVERTS = ("astype", "asnumpy", "asscalar", "item", "wait_to_read")
@@ -34,7 +34,7 @@ def casting_back(situation: Situation, move: Move, casts: Remedy) -> Remedy | No
         return None
     if not all(c.document is call.document and start <= c.start <= end for c in casts.changes):
         return None
-    name = step.call.op.replace("_contrib_", "").lstrip("_")
+    name = operators.spoken(step.call.op)
     named = dataclasses.replace(
         casts, title=f"Run {name} in {move.target}; the rest stays {move.source}"
     )

@@ -13,8 +13,7 @@ from mxdtype_nb.source import editing
 
 
 def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
-    call, history = move.origin.maker, move.root.parameter
-    parameter = history and history.parameter()
+    call, parameter = move.origin.maker, move.root.owner
     if parameter is None or not call or call.callee != "set_data" or not call.receiver:
         return
     data = call.argument("data", 0)

@@ -8,7 +8,7 @@ import re
 from typing import Any, Callable
 
 from mxdtype_nb import dtypes
-from mxdtype_nb.runtime.loading import mxnet
+from mxdtype_nb.runtime.loading import imported, mxnet
 from mxdtype_nb.runtime.trace import Layout, Value
 
 
@@ -94,7 +94,8 @@ def map_arrays(function: Callable[[Any], Any], thing: Any) -> Any:
 def drain() -> Exception | None:
     """Wait for the engine. Return the first error that it held; it forgets the others."""
     try:
-        mxnet().nd.waitall()
+        if imported():
+            mxnet().nd.waitall()
     except Exception as error:  # from 1.7 the text selects among several builtin classes
         with contextlib.suppress(Exception):
             mxnet().nd.waitall()

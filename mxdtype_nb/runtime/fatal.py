@@ -6,63 +6,109 @@ answers with the same text without making the call.
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Sequence
+import dataclasses
+import functools
+from typing import Any, Callable, Iterable, Optional, Sequence
 
 from mxdtype_nb import dtypes as dtype_table
-from mxdtype_nb.runtime import trace
+from mxdtype_nb.runtime import operators, symbols, trace
 from mxdtype_nb.runtime.arrays import dtype_of
 from mxdtype_nb.runtime.loading import mxnet, release
-from mxdtype_nb.runtime.trace import Call, Step, Value
+from mxdtype_nb.runtime.trace import Binding, Call, Step, Value
 
 STOPPED = "mxdtype_nb stopped this call, which would have killed the process: "
 
-# SIGFPE on 1.x: the scalar takes the array's dtype, so 0.5 becomes 0.
-_SCALAR_DIVISIONS = ("_div_scalar",)
-
-# SIGABRT up to 1.6, where a failed dtype check in these kernels cannot be caught.
-# Each entry lists the operands that must agree.
-_UNCHECKED = {
-    "_histogram": (0, 1),
-    "_contrib_index_copy": (0, 2),
-    trace.HEAD_GRADIENT: (0, 1),
-    trace.GRADIENT_BUFFER: (0, 1),
-}
-
-# SIGABRT up to 1.6: the forward pass promotes mixed dtypes, the backward pass does not.
-_UNCHECKED_BACKWARD = ("_npi_true_divide", "_npi_add", "_npi_subtract", "_npi_multiply")
+Rule = Callable[[Call, Sequence[str], Optional[int]], Optional[str]]
+"""Given a call, its dtypes and the rank of its data if that is known: what is wrong with it."""
 
 
-def _aborts() -> bool:
-    return release() < (1, 7)
+def _must_agree(*positions: int) -> Rule:
+    def rule(call: Call, dtypes: Sequence[str], _: int | None) -> str | None:
+        clashing = " and ".join(sorted({dtypes[i] for i in positions if i < len(dtypes)}))
+        return f"{operators.spoken(call.op)} cannot mix {clashing}" if " " in clashing else None
+
+    return rule
 
 
-def guarded_operators() -> tuple[str, ...]:
-    return (*_SCALAR_DIVISIONS, *(_UNCHECKED if _aborts() else ()))
-
-
-def reason(call: Call, dtypes: Sequence[str], backward: bool = False) -> str | None:
-    """Why this call must not reach MXNet; None if it may."""
-    if call.op in _SCALAR_DIVISIONS and release() < (2, 0):
-        scalar = float(call.attr("scalar") or 1)
-        if not dtype_table.is_float(dtypes[0]) and abs(scalar) < 1:
-            return f"{STOPPED}dividing {dtypes[0]} by {scalar} divides by the integer 0"
-    if not _aborts():
-        return None
-    positions = _UNCHECKED.get(call.op, ())
-    if backward and call.op in _UNCHECKED_BACKWARD:
-        positions = (0, 1)
-    clashing = sorted({dtypes[i] for i in positions if i < len(dtypes)})
-    if len(clashing) > 1:
-        return f"{STOPPED}{call.op} cannot mix {' and '.join(clashing)}"
+def _divides_by_zero(call: Call, dtypes: Sequence[str], _: int | None) -> str | None:
+    """The scalar takes the array's dtype: 0.5 becomes 0, and in eight bits so does 256."""
+    scalar = float(call.attr("scalar") or 1)
+    wraps = "int8" in dtypes[0] and abs(scalar) % 256 < 1
+    if "int" in dtypes[0] and (abs(scalar) < 1 or wraps):
+        return f"dividing {dtypes[0]} by {scalar:g} divides by the integer 0"
     return None
 
 
+def _needs_float32_unless_images(call: Call, dtypes: Sequence[str], rank: int | None) -> str | None:
+    is_deadly = dtypes[0] != dtype_table.DEFAULT and rank not in (4, None)
+    return f"{operators.spoken(call.op)} has no {dtypes[0]} kernel" if is_deadly else None
+
+
+def _batch_of_bools(call: Call, dtypes: Sequence[str], rank: int | None) -> str | None:
+    is_deadly = dtypes[0] == "bool" and rank == 4
+    return f"{operators.spoken(call.op)} has no bool kernel" if is_deadly else None
+
+
+def _any_bfloat16(call: Call, dtypes: Sequence[str], _: int | None) -> str | None:
+    return f"{operators.spoken(call.op)} has no bfloat16 kernel" if "bfloat16" in dtypes else None
+
+
+# SIGABRT: these kernels check dtypes where a C++ exception cannot get out.
+_UP_TO_1_6: dict[str, Rule] = {
+    "_histogram": _must_agree(0, 1),
+    "_contrib_allclose": _must_agree(0, 1),
+    "_contrib_index_copy": _must_agree(0, 2),
+    "_contrib_SyncBatchNorm": _needs_float32_unless_images,
+    "BatchNorm_v1": _needs_float32_unless_images,
+    trace.HEAD_GRADIENT: _must_agree(0, 1),
+    trace.GRADIENT_BUFFER: _must_agree(0, 1),
+}
+_BEFORE_2_0: dict[str, Rule] = {"_div_scalar": _divides_by_zero}  # SIGFPE
+_ALWAYS: dict[str, Rule] = {"_image_to_tensor": _batch_of_bools}
+
+# SIGABRT on 2.0: the message of the failed check cannot spell bfloat16.
+_NO_BFLOAT16 = ("SoftmaxActivation",)
+
+# SIGABRT up to 1.6: the forward pass promotes mixed dtypes, the backward pass does not.
+_MIXED_BACKWARD = ("_npi_true_divide", "_npi_add", "_npi_subtract", "_npi_multiply")
+
+
+@functools.lru_cache(maxsize=None)
+def rules() -> dict[str, Rule]:
+    """By operator, for the installed release."""
+    if release() >= (2, 0):
+        return {**_ALWAYS, **dict.fromkeys(_NO_BFLOAT16, _any_bfloat16)}
+    return {**_ALWAYS, **_BEFORE_2_0, **(_UP_TO_1_6 if release() < (1, 7) else {})}
+
+
+def reason(
+    call: Call, dtypes: Sequence[str], shape: Sequence[int] | None = None, backward: bool = False
+) -> str | None:
+    """Why this call, on data of this shape, must not reach MXNet; None if it may."""
+    rule = rules().get(call.op)
+    if backward and call.op in _MIXED_BACKWARD and release() < (1, 7):
+        rule = _must_agree(0, 1)
+    wrong = rule(call, dtypes, None if shape is None else len(shape)) if rule else None
+    return wrong and STOPPED + wrong
+
+
+def reason_in_graph(whole: Step, binding: Binding) -> str | None:
+    text = symbols.text_of(binding.symbol)
+    if not any(f'"{op}"' in text for op in rules()) or set(whole.dtypes) == {dtype_table.DEFAULT}:
+        return None
+    # On copies of the Values, because opening a graph names them.
+    copies = tuple(Value(value.dtype) for value in whole.inputs)
+    steps, _ = symbols.expand(dataclasses.replace(whole, inputs=copies), binding)
+    reasons = (reason(s.call, s.dtypes, s.layouts[0].shape) for s in steps if s.inputs)
+    return next(filter(None, reasons), None)
+
+
 def refuse(call: Call, arrays: Sequence[Any]) -> None:
-    _raise_if(reason(call, [dtype_of(array) for array in arrays]))
+    _raise_if(reason(call, list(map(dtype_of, arrays)), arrays[0].shape) if arrays else None)
 
 
 def refuse_backward(steps: Sequence[Step]) -> None:
-    if not _aborts():
+    if release() >= (1, 7):
         return
     for step in steps:
         _raise_if(reason(step.call, step.dtypes))

@@ -48,7 +48,7 @@ def amp_target(attrs: Mapping[str, str], dtypes: Sequence[str]) -> Callable[[str
 
 def rewrite(graph: dict[str, Any], given: Mapping[str, str | None]) -> dict[str, Any] | None:
     """`graph`, as JSON data, with stand-ins. None if it needs none or its dtypes clash."""
-    typed = _infer(graph["nodes"], given)
+    typed = symbols.infer_graph(graph["nodes"], given)
     if typed is None:
         return None
     nodes: list[dict[str, Any]] = []
@@ -88,21 +88,3 @@ def rewrite(graph: dict[str, Any], given: Mapping[str, str | None]) -> dict[str,
         "heads": [moved[head[0], head[1]] for head in graph["heads"]],
         "attrs": graph["attrs"],
     }
-
-
-def _infer(nodes: list[dict[str, Any]], given: Mapping[str, str | None]) -> list[list[str]] | None:
-    """The dtypes of each node's outputs."""
-    typed: list[list[Any]] = []
-    for node, count in zip(nodes, symbols.output_counts(nodes)):
-        if node["op"] == "null":
-            typed.append([given.get(node["name"]) or symbols.declared_dtype(node)])
-            continue
-        entries = [entry[:2] for entry in node["inputs"]]
-        known = tuple(typed[source][slot] for source, slot in entries)
-        inputs, outputs, error = symbols.infer_node(symbols.call_of(node), known, count)
-        if error:
-            return None
-        for (source, slot), dtype in zip(entries, inputs):
-            typed[source][slot] = dtype
-        typed.append(list(outputs))
-    return [[dtype or dtype_table.DEFAULT for dtype in outputs] for outputs in typed]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import sys
 import warnings
+from importlib.machinery import ModuleSpec
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable, Iterator
 
 from mxdtype_nb.errors import InputError
 
@@ -18,7 +20,51 @@ MISSING = (
 
 
 def installed() -> bool:
-    return sys.modules.get("mxnet") is not None or importlib.util.find_spec("mxnet") is not None
+    return imported() or importlib.util.find_spec("mxnet") is not None
+
+
+def require() -> None:
+    if not installed():
+        raise InputError(MISSING)
+
+
+def imported() -> bool:
+    return sys.modules.get("mxnet") is not None
+
+
+@contextlib.contextmanager
+def when_imported(callback: Callable[[], None]) -> Iterator[None]:
+    """Call back once the user imports MXNet. Importing it for them would be too early: it reads
+    settings such as ``MXNET_ENGINE_TYPE`` only once, and their code may be about to make some."""
+    lookout: Any = _Lookout(callback)
+    sys.meta_path.insert(0, lookout)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(lookout)
+
+
+class _Lookout:
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+
+    def find_spec(self, name: str, *where: Any) -> ModuleSpec | None:
+        others = [f for f in sys.meta_path if f is not self and hasattr(f, "find_spec")]
+        found = (finder.find_spec(name, *where) for finder in others if name == "mxnet")
+        spec = next(filter(None, found), None)
+        loader: Any = spec and spec.loader
+        if loader is None:
+            return None
+
+        def exec_module(module: Any) -> None:
+            del loader.exec_module
+            mend_numpy()
+            loader.exec_module(module)
+            if self in sys.meta_path:
+                self._callback()
+
+        loader.exec_module = exec_module
+        return spec
 
 
 def mend_numpy() -> None:
@@ -32,8 +78,7 @@ def mend_numpy() -> None:
 @functools.lru_cache(maxsize=None)
 def mxnet() -> Any:
     """The ``mxnet`` module, or an InputError that says what to install."""
-    if not installed():
-        raise InputError(MISSING)
+    require()
     mend_numpy()
     try:
         with warnings.catch_warnings():

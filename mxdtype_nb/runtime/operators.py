@@ -6,6 +6,7 @@ import ast
 import ctypes
 import dis
 import functools
+import re
 import sys
 from types import CodeType
 from typing import Any, Sequence
@@ -37,6 +38,12 @@ def name_of(handle: int) -> str:
         ctypes.c_void_p(handle), ctypes.byref(name), *map(ctypes.byref, unused)
     )
     return (name.value or b"").decode()
+
+
+def spoken(op: str) -> str:
+    """The name as users write it: ``np.dot`` for ``_npi_dot``."""
+    dotted = re.sub(r"^_(np|npx|linalg|random|image)i?_", r"\1.", op)
+    return re.sub(r"^_(contrib_)?", "", dotted)
 
 
 @functools.lru_cache(maxsize=None)

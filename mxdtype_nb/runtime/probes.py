@@ -42,7 +42,7 @@ class Prober:
         call, dtypes = call or step.call, tuple(dtypes)
         if call.op in _NEVER_PROBED or "unknown" in dtypes:
             return Verdict()
-        stopped = fatal.reason(call, dtypes, backward)
+        stopped = fatal.reason(call, dtypes, step.layouts[0].shape if dtypes else None, backward)
         if stopped:
             return Verdict(stopped, refused=True)
         key = _signature(call, dtypes, step.layouts), backward
@@ -147,7 +147,9 @@ def _run(call: Call, dtypes: Sequence[str], layouts: Sequence[Layout], backward:
     with muted():
         try:
             arrays = _stand_ins(call, dtypes, layouts)
-            backward = backward and not call.writes
+            # Without lengths, the backward kernel of SequenceLast writes out of bounds.
+            is_unsafe = call.op == "SequenceLast" and len(arrays) == 1
+            backward = backward and not call.writes and not is_unsafe
             for array, dtype in zip(arrays, dtypes):
                 if backward and dtype_table.is_float(dtype):
                     array.attach_grad()

@@ -126,6 +126,8 @@ class Recorder:
         """Make the call, and tag what it returns."""
         step.epoch = self.epoch
         try:
+            if step.deadly:
+                raise mxnet().MXNetError(step.deadly)
             understudy = self.understudy
             result = issue(arrays) if understudy is None else understudy(step, arrays, issue)
         except Exception as error:

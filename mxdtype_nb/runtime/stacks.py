@@ -13,7 +13,7 @@ from types import FrameType, TracebackType
 from typing import Any, Callable, Dict, Iterable, Iterator, Tuple
 
 from mxdtype_nb.runtime.arrays import is_array
-from mxdtype_nb.runtime.loading import mxnet
+from mxdtype_nb.runtime.loading import imported, mxnet
 from mxdtype_nb.runtime.trace import Frame, Stack, Value
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
@@ -47,7 +47,7 @@ def _classify(filename: str) -> Owner:
     libraries = (
         sysconfig.get_path("stdlib") + os.sep,
         os.path.join(sysconfig.get_path("scripts"), "mxdtype"),
-        os.path.dirname(mxnet().__file__) + os.sep,
+        *([os.path.dirname(mxnet().__file__) + os.sep] if imported() else []),
         str(site.USER_SITE),
     )
     installed = {"site-packages", "dist-packages"} & set(path.split(os.sep))

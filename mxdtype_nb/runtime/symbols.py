@@ -4,25 +4,36 @@ from __future__ import annotations
 
 import ast
 import json
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 from mxdtype_nb import dtypes as dtype_table
 from mxdtype_nb.runtime import inference, trace
-from mxdtype_nb.runtime.hooks.graphs import Birth, births
 from mxdtype_nb.runtime.recorder import output_value
-from mxdtype_nb.runtime.trace import Binding, Call, Layout, Step, Value
+from mxdtype_nb.runtime.trace import Binding, Call, Layout, Scope, Stack, Step, Value
 
 _NOT_OPTIONS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage", "name")
 _WEIGHT_NAMES = ("weight", "bias", "gamma", "beta", "mean", "var", "parameters")
+
+
+class Birth(NamedTuple):
+    stack: Stack
+    scope: Scope | None
+
+
 _UNWATCHED = Birth((), None)
+births: dict[tuple[str, str], Birth] = {}
+"""By operator ("null" for a variable) and name: a node has no other identity in Python."""
+
+
+def text_of(symbol: Any) -> str:
+    try:
+        return str(symbol.tojson(remove_amp_cast=False))
+    except TypeError:  # older releases have no such option, and remove nothing
+        return str(symbol.tojson())
 
 
 def graph_of(symbol: Any) -> dict[str, Any]:
-    try:
-        text = symbol.tojson(remove_amp_cast=False)
-    except TypeError:  # older releases have no such option, and remove nothing
-        text = symbol.tojson()
-    return dict(json.loads(text))
+    return dict(json.loads(text_of(symbol)))
 
 
 def call_of(node: Mapping[str, Any]) -> Call:
@@ -55,6 +66,26 @@ def infer_node(
     inputs = tuple(dtype or first for dtype in types.inputs)
     outputs = [*types.outputs, *[None] * (count - len(types.outputs))]
     return inputs, tuple(dtype or first for dtype in outputs), types.error
+
+
+def infer_graph(
+    nodes: list[dict[str, Any]], given: Mapping[str, str | None]
+) -> list[list[str]] | None:
+    """The dtypes of each node's outputs; None if they clash."""
+    typed: list[list[Any]] = []
+    for node, count in zip(nodes, output_counts(nodes)):
+        if node["op"] == "null":
+            typed.append([given.get(node["name"]) or declared_dtype(node)])
+            continue
+        entries = [entry[:2] for entry in node["inputs"]]
+        known = tuple(typed[source][slot] for source, slot in entries)
+        inputs, outputs, error = infer_node(call_of(node), known, count)
+        if error:
+            return None
+        for (source, slot), dtype in zip(entries, inputs):
+            typed[source][slot] = dtype
+        typed.append(list(outputs))
+    return [[dtype or dtype_table.DEFAULT for dtype in outputs] for outputs in typed]
 
 
 def expand(whole: Step, binding: Binding) -> tuple[list[Step], list[Value]]:

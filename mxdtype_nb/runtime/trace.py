@@ -100,6 +100,11 @@ class Value:
     typed_at: Stack | None = None  # of a variable made with dtype=; () if that was not watched
     inferred: bool = False  # of a variable: it takes whatever dtype its reader needs
 
+    @property
+    def owner(self) -> Any:
+        """The Gluon Parameter, if this is one's and it is still alive."""
+        return self.parameter.parameter() if self.parameter else None
+
 
 class Binding(NamedTuple):
     """What a GRAPH step runs. Its inputs are the graph's variables."""
@@ -131,6 +136,7 @@ class Step:
     node: str = ""  # its name in a symbol graph
     built: Stack = ()  # of a node: where it was built, if that was watched
     subject: Any = None  # a weak reference to the optimizer that issued it
+    deadly: str | None = None  # of a graph: why running it would kill the process
     epoch: int = 0  # how many errors MXNet had raised when it last ran
 
     @property

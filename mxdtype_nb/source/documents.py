@@ -141,6 +141,14 @@ class Spot:
         return self.at(function.value) if isinstance(function, ast.Attribute) else None
 
     @property
+    def chain_start(self) -> Spot:
+        """``np`` in ``np.random.rand(3).round()``."""
+        node = self.node
+        while isinstance(node, (ast.Call, ast.Attribute)):
+            node = node.func if isinstance(node, ast.Call) else node.value
+        return self.at(node)
+
+    @property
     def arguments(self) -> list[Spot]:
         if not isinstance(self.node, ast.Call):
             return []

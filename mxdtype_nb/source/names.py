@@ -94,12 +94,13 @@ def reads(notebook: Notebook, name: str) -> list[Spot]:
 def _stores(spots: Sequence[Spot], name: str) -> Iterator[Spot]:
     for spot in spots:
         node = spot.node
-        if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store):
-            if not spot.enclosing(ast.comprehension):
-                yield spot
-        elif isinstance(node, DEFINITIONS) and node.name == name:
-            if not isinstance(spot.parent.node, ast.ClassDef):
-                yield spot
+        if isinstance(node, ast.Name) and node.id == name:
+            binds = isinstance(node.ctx, ast.Store) and not spot.enclosing(ast.comprehension)
+        else:
+            is_named = isinstance(node, DEFINITIONS) and node.name == name
+            binds = is_named and not isinstance(spot.parent.node, ast.ClassDef)
+        if binds:
+            yield spot
 
 
 def _is_bound_before(store: Spot, use: Spot) -> bool:

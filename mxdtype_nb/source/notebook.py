@@ -85,7 +85,7 @@ class Notebook:
         key = id(code), offset
         if key not in self._spots:
             document = self.document(code.co_filename)
-            self._spots[key] = document and _locate(document, code, offset, line)
+            self._spots[key] = _locate(document, code, offset, line) if document else None
         return self._spots[key]
 
     def definition(self, code: CodeType) -> Spot | None:

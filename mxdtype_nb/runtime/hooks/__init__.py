@@ -8,8 +8,8 @@ from types import CodeType
 from typing import Iterator
 
 from mxdtype_nb.runtime import operators
-from mxdtype_nb.runtime.loading import mxnet
 from mxdtype_nb.runtime.hooks import gluon, graphs, imperative, training
+from mxdtype_nb.runtime.loading import mxnet
 from mxdtype_nb.runtime.patching import Function, Patches
 from mxdtype_nb.runtime.recorder import Recorder
 
@@ -38,5 +38,5 @@ def seam_running(code: CodeType) -> Function | None:
     ]
     for owner, name in seams:
         if getattr(inspect.unwrap(getattr(owner, name, len)), "__code__", None) is code:
-            return lambda *args, **kwargs: getattr(owner, name)(*args, **kwargs)  # noqa: B023
+            return lambda *args, **kwargs: getattr(owner, name)(*args, **kwargs)
     return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import inspect
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
-from mxdtype_nb.runtime import operators, trace
+from mxdtype_nb.runtime import fatal, operators, trace
 from mxdtype_nb.runtime.arrays import (
     dtype_name,
     dtype_of,
@@ -18,16 +18,8 @@ from mxdtype_nb.runtime.arrays import (
 from mxdtype_nb.runtime.loading import mxnet, release
 from mxdtype_nb.runtime.patching import Function, Patches
 from mxdtype_nb.runtime.recorder import MOST_STEPS, Recorder, muted, thread
-from mxdtype_nb.runtime.trace import Argument, Binding, Call, Scope, Stack, Step, Value
-
-
-class Birth(NamedTuple):
-    stack: Stack
-    scope: Scope | None
-
-
-births: dict[tuple[str, str], Birth] = {}
-"""By operator ("null" for a variable) and name: a node has no other identity in Python."""
+from mxdtype_nb.runtime.symbols import Birth, births
+from mxdtype_nb.runtime.trace import Argument, Binding, Call, Step, Value
 
 
 def install(patches: Patches, recorder: Recorder) -> None:
@@ -82,7 +74,7 @@ def keep_symbol(original: Function) -> Function:
 
 def symbol_behind(cached: Any) -> Any:
     """A CachedOp does not keep its graph, but the block that is calling it does."""
-    block = thread.scope and thread.scope.block()
+    block = thread.scope.block() if thread.scope else None
     if block is not None and vars(block).get("_cached_op") is cached:
         return block._cached_graph[1]
     return getattr(cached.handle, "mxdtype_symbol", None)
@@ -102,6 +94,7 @@ def _run_cached(recorder: Recorder, original: Function) -> Function:
                 thread.arguments,
             )
             step.binding = Binding(symbol, tuple(symbol.list_inputs()), {}, arguments=arguments)
+            step.deadly = fatal.reason_in_graph(step, step.binding)
         return recorder.run(step, args, lambda given: original(cached, *given, **kwargs))
 
     return call
@@ -118,6 +111,7 @@ def _forward(recorder: Recorder, original: Function) -> Function:
             step = recorder.add(key, Call(trace.GRAPH), arrays)
             names = symbol.list_arguments() + symbol.list_auxiliary_states()
             step.binding, step.differentiated = Binding(symbol, tuple(names), {}), bool(is_train)
+            step.deadly = fatal.reason_in_graph(step, step.binding)
         return recorder.run(step, arrays, lambda _: original(executor, is_train, **kwargs))
 
     return forward

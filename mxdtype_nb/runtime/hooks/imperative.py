@@ -38,7 +38,7 @@ def install(patches: Patches, recorder: Recorder) -> None:
 
 
 def _invoke(recorder: Recorder, original: Function) -> Function:
-    guarded = {operators.handle_of(op) for op in fatal.guarded_operators()}
+    guarded = {operators.handle_of(op) for op in fatal.rules()}
 
     def invoke(handle: int, inputs: Any, keys: Any, vals: Any, out: Any, *flags: Any) -> Any:
         if thread.muted or not recorder.listening:

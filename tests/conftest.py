@@ -1,0 +1,15 @@
+import os
+
+import pytest
+
+os.environ["MXDTYPE_STRICT"] = "1"  # a failure of the diagnosis fails the test
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    """A real IPython shell in an empty folder, with the extension loaded and MXNet imported."""
+    from shells import Shell
+
+    monkeypatch.chdir(tmp_path)
+    with Shell() as opened:
+        yield opened
