@@ -13,6 +13,8 @@ from mxdtype_nb.runtime.trace import Scope, Step, Value
 FOLLOWS = "__dtype_follows__"
 """An attribute of a node that takes its dtype from another array, as ``x.astype(y.dtype)`` does."""
 
+_UPKEEP = ("mxnet/initializer.py", "gluon/parameter.py")
+
 
 class Drawing:
     def __init__(self, scene: Scene, around: Sequence[Step] | None = None) -> None:
@@ -123,7 +125,7 @@ def _variable_holding(value: Value, reader: Step) -> str | None:
 
 
 def _is_drawn(step: Step) -> bool:
-    is_upkeep = step.subject or step.passes_through("mxnet/initializer.py")
+    is_upkeep = step.subject or any(map(step.passes_through, _UPKEEP))
     return not is_upkeep and step.call.op != trace.HEAD_GRADIENT
 
 

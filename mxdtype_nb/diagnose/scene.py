@@ -175,7 +175,9 @@ class Scene:
             for spot in [call.at(call.node.func), *call.arguments] if call.callee else ():
                 if root.block() is not None and lookup.held(spot, frame.names) is root.block():
                     return spot.text
-        return root.type
+        variables = (pair for frame in root.called for pair in (frame.names or {}).items())
+        holders = (name for name, held in variables if held is root.block and name != "self")
+        return next(holders, root.type)
 
     def layer(self, scope: Scope) -> str:
         return f"{self.label(scope)}{accessor(scope.path)} ({scope.type})"

@@ -67,7 +67,18 @@ _BEFORE_2_0: dict[str, Rule] = {"_div_scalar": _divides_by_zero}  # SIGFPE
 _ALWAYS: dict[str, Rule] = {"_image_to_tensor": _batch_of_bools}
 
 # SIGABRT on 2.0: the message of the failed check cannot spell bfloat16.
-_NO_BFLOAT16 = ("SoftmaxActivation",)
+_NO_BFLOAT16 = (
+    "CTCLoss",
+    "InstanceNorm",
+    "SoftmaxActivation",
+    "_contrib_SyncBatchNorm",
+    "_contrib_allclose",
+    "_contrib_index_copy",
+    "_histogram",
+    "_npi_interp",
+    "masked_log_softmax",
+)
+_NO_BFLOAT16_BACKWARD = ("IdentityAttachKLSparseReg", "gather_nd")
 
 # SIGABRT up to 1.6: the forward pass promotes mixed dtypes, the backward pass does not.
 _MIXED_BACKWARD = ("_npi_true_divide", "_npi_add", "_npi_subtract", "_npi_multiply")
@@ -88,6 +99,8 @@ def reason(
     rule = rules().get(call.op)
     if backward and call.op in _MIXED_BACKWARD and release() < (1, 7):
         rule = _must_agree(0, 1)
+    elif backward and call.op in _NO_BFLOAT16_BACKWARD and release() >= (2, 0):
+        rule = _any_bfloat16
     wrong = rule(call, dtypes, None if shape is None else len(shape)) if rule else None
     return wrong and STOPPED + wrong
 

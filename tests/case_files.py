@@ -1,0 +1,86 @@
+"""Read a file of tests/cases, and judge the product on it. docs/architecture.md has the format."""
+
+import ast
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from shells import Shell, in_own_process, mx
+
+import mxdtype_nb
+
+FOLDER = Path(__file__).with_name("cases")
+_MARKS = re.compile(r"\s*#@(fault|origin)")
+
+
+class Case(NamedTuple):
+    facts: dict
+    setup: list
+    cell: str
+    check: str
+    faults: set
+    origins: set
+
+
+def read(path):
+    parts, marked = [], {"fault": set(), "origin": set()}
+    for line in path.read_text("utf-8").splitlines():
+        if line.startswith("# %% "):
+            parts.append((line[5:], []))
+            continue
+        parts[-1][1].append(_MARKS.sub("", line))
+        for mark in _MARKS.findall(line):
+            marked[mark].add(parts[-1][1][-1].strip())
+    texts = [(title, "\n".join(lines).strip() + "\n") for title, lines in parts]
+    single, setup = dict(texts), [text for title, text in texts if title == "setup"]
+    facts = ast.literal_eval(single["case"])
+    return Case(facts, setup, single["cell"], single.get("check", ""), *marked.values())
+
+
+def for_this_release():
+    release = mx.__version__.replace("beta", "b")
+    return [path for path in sorted(FOLDER.glob("*.py")) if release in read(path).facts["mxnet"]]
+
+
+def diagnose(case):
+    """Whether the cell failed, and its findings."""
+    with Shell(prelude="pass") as shell:
+        for cell in case.setup:
+            shell.ok(cell)
+        outcome = shell.watch(case.cell, "--as-gpu" * case.facts["gpu"])
+        if case.facts["kind"] == "clean":
+            shell.ok(case.check)
+        return outcome.error is not None, outcome.report.findings
+
+
+def run_plainly(cells, as_gpu):
+    variables = {"__name__": "__main__"}
+    for cell in cells:
+        if as_gpu:
+            with mxdtype_nb.watch(as_gpu=True):
+                exec(cell, variables)
+        else:
+            exec(cell, variables)
+        mx.nd.waitall()
+
+
+def _bare(op):
+    return re.sub(r"^_*((contrib|npi|npx|np)_)?", "", op or "").lower()
+
+
+def judge(case):
+    facts, (failed, findings) = case.facts, in_own_process(diagnose, case)
+    assert failed == (facts["kind"] != "clean")
+    if facts["kind"] in ("clean", "other"):
+        assert findings == ()
+        return
+    found = findings[0]
+    assert found.kind == facts["kind"]
+    assert set(found.dtypes) >= set(facts["dtypes"])
+    assert not facts["ops"] or _bare(found.op) in map(_bare, facts["ops"])
+    assert facts["block"] in (None, found.block)
+    assert found.fault.source in case.faults
+    assert found.origin.source in case.origins
+    edited = {edit.before.strip(): edit.after for edit in found.fixes[0].edits}
+    cells = [edited.get(cell.strip(), cell) for cell in (*case.setup, case.cell)]
+    in_own_process(run_plainly, [*cells, case.check], facts["gpu"])
