@@ -16,7 +16,7 @@ from mxdtype_nb.views.flow import Flow
 
 FEW = 5  # this many siblings are never worth folding
 SMALL = 8  # a graph of this many boxes opens whole
-OVERVIEW = 16  # the boxes in the first view of a graph with no fault
+OVERVIEW = 12  # the boxes in the first view of a graph with no fault
 MANY = 12  # more siblings than this are gathered into runs
 
 

@@ -83,7 +83,8 @@ class _Composer:
             box = Box(key, "folded", self._group_lines(item), group_name(self.flow, item), key)
         else:
             node = self.flow.nodes[item]
-            hint = f"{node.op} {words.block_name(node.block) or node.name}".strip()
+            name = words.block_name(node.block) or node.name
+            hint = node.op if name in ("", node.op) else f"{node.op} {name}"
             box = Box(key, "node", self._node_lines(item, within), hint, key)
         failing = sum(i in self.failing for i in nodes)
         if failing:
@@ -114,6 +115,8 @@ class _Composer:
             lines.append((name,) if kind in node.op else (name, span(kind, "quiet", 24)))
         elif node.name not in ("", node.op):
             lines.append((span(node.name, "quiet"),))
+        elif node.place and not node.block:  # only its line tells it from others of its kind
+            lines.append((span(str(node.place), "quiet", 30),))
         held: dict[Text, list[str]] = {}
         for port in node.inputs:
             if not self.flow.is_source(port.tensor) and port.tensor not in self.flow.producer:

@@ -1,7 +1,8 @@
 // A drawing that can be panned, zoomed and selected in, by pointer or keyboard.
 import { on } from "./dom.js";
 
-const READABLE = 0.8; // the smallest scale at which a view opens
+const READABLE = 0.8; // the scale at which a large view opens
+const LEGIBLE = 0.7; // or down to this, if its whole width then shows
 const MAX_SCALE = 3;
 const PAN = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 const PAINT = ["fill", "fill-opacity", "stroke", "stroke-width", "stroke-opacity",
@@ -73,8 +74,10 @@ export class Canvas {
   open(id) {
     this.#refit = () => this.open(id);
     if (!this.svg) return;
-    this.scale = Math.max(READABLE, this.#fittingScale());
     const [width, height] = this.#room();
+    const across = width / this.#size()[0];
+    const least = across >= LEGIBLE ? Math.min(READABLE, across) : READABLE;
+    this.scale = Math.max(least, this.#fittingScale());
     const top = this.element.querySelector(".mxd-box")?.dataset.id;
     const part = this.#bounds(id) ?? this.#bounds(top);
     this.x = width / 2 - (part.x + part.width / 2) * this.scale;
