@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import json
 import shutil
@@ -62,7 +63,7 @@ def lay_out(scene: Scene) -> Layout:
             f"That view has {len(scene.boxes):,} boxes and {len(scene.arrows):,} arrows; the most "
             f"that are drawn is {MAX_BOXES:,} and {MAX_ARROWS:,}. Unfold fewer blocks at a time."
         )
-    return _read(json.loads(_run(to_dot(scene))))
+    return _read(json.loads(_run(tuple(_command()), to_dot(scene), MAX_SECONDS)))
 
 
 def to_dot(scene: Scene) -> str:
@@ -120,15 +121,14 @@ def _command() -> list[str]:
     return [dot, "-Tjson0"]
 
 
-def _run(source: str) -> bytes:
+@functools.lru_cache(maxsize=16)  # the static report and the widget open on the same view
+def _run(command: tuple[str, ...], source: str, seconds: float) -> bytes:
     """In another process: Graphviz cannot be interrupted, and its crash must spare the kernel."""
     try:
-        done = subprocess.run(
-            _command(), input=source.encode(), capture_output=True, timeout=MAX_SECONDS
-        )
+        done = subprocess.run(command, input=source.encode(), capture_output=True, timeout=seconds)
     except subprocess.TimeoutExpired:
         raise InputError(
-            f"Graphviz was stopped after {MAX_SECONDS} seconds. Unfold fewer blocks at a time."
+            f"Graphviz was stopped after {seconds} seconds. Unfold fewer blocks at a time."
         ) from None
     except OSError as error:
         raise InputError(f"Graphviz could not be started: {error}") from None
