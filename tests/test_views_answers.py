@@ -1,11 +1,15 @@
 import re
+from dataclasses import replace
 
 import pytest
-from views_samples import half_model, unrolled
+from views_samples import Builder, half_model, unrolled
 
 from mxdtype_nb.errors import InputError
+from mxdtype_nb.report import Report
 from mxdtype_nb.views.answers import Answers
+from mxdtype_nb.views.flow import Flow
 from mxdtype_nb.views.inspector import Inspector
+from mxdtype_nb.views.what_if import Targets
 
 
 def ask(topic, report=None, **question):
@@ -78,6 +82,17 @@ def test_the_table_turns_to_the_selected_node():
 def test_a_what_if_without_a_live_model_says_so():
     with pytest.raises(InputError, match="needs the live model"):
         ask("what_if", choices=[["model", "float16"]])
+
+
+def test_a_batch_made_in_the_cell_is_an_input_and_a_models_result_is_not():
+    built = Builder()
+    batch = built.call("Cast", built.call("ones"))
+    scores = built.call("softmax", built.call("FullyConnected", batch, block=("net",)))
+    built.call("pick", scores, block=("loss",))
+    built.nodes = [replace(node, name=node.op) for node in built.nodes]
+    targets = Targets(Flow(Report(graph=built.graph())))
+    assert [change.tensor for change in targets.changes((("model", "float16"),))] == [None, batch]
+    assert targets.by_key[targets.of_node(1)].label == "cast1_output"
 
 
 def test_outside_jupyter_the_inspector_displays_as_text(capsys):

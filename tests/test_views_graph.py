@@ -175,7 +175,7 @@ def test_the_static_report_needs_no_script_and_holds_the_drawing_as_an_image():
 @pytest.mark.parametrize("graph", [None, Graph()])
 def test_a_report_of_notes_alone(view, graph):
     shown = Parsed(view(Report(graph=graph, notes=("a shape error",))))
-    assert "No dtype fault found" in shown.text
+    assert "No dtype fault found" not in shown.text
     assert "a shape error" in shown.text
 
 

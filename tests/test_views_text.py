@@ -56,12 +56,25 @@ def test_a_fix_from_a_log_shows_its_example():
     assert text.endswith("unverified\n\n            x = 1\n            y = 2")
 
 
-def test_no_findings_leaves_the_notes():
-    assert to_text(Report(notes=("a shape error",))).splitlines() == [
-        "No dtype fault found",
-        "",
-        "  note    a shape error",
-    ]
+def test_only_a_graph_that_was_looked_over_is_called_healthy():
+    notes = ("The error is not known.", "Watch the cell.")
+    assert to_text(Report(notes=notes)) == "The error is not known.\n\n  note    Watch the cell."
+    checked = to_text(Report(graph=half_model().graph, notes=notes))
+    assert checked.startswith("No dtype fault found\n\n  note    The error is not known.")
+
+
+def test_a_repair_is_headed_by_what_it_wrote(tmp_path):
+    from exported_models import mx, save
+
+    from mxdtype_nb import repair
+
+    dense = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, name="fc")
+    prefix = save(tmp_path / "old", dense, {"data": (1, 3)}, {"fc_bias": "float32"})
+    report = repair(prefix, tmp_path / "new")
+    for shown in (to_text(report), report._repr_html_()):
+        assert "No dtype fault found" not in shown
+        assert shown.count("Wrote") == 1
+    assert to_text(report).startswith("Wrote")
 
 
 def test_hundreds_of_findings_stay_short_and_all_are_counted():

@@ -7,7 +7,7 @@ so two views of one widget never disturb each other.
 from __future__ import annotations
 
 import functools
-from typing import Any, Dict
+from typing import TYPE_CHECKING, Any, Dict
 
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.graph import Explorer, Outcome
@@ -16,9 +16,11 @@ from mxdtype_nb.views import markup, what_if, words
 from mxdtype_nb.views.details import details
 from mxdtype_nb.views.drawing import draw
 from mxdtype_nb.views.flow import Flow, State
-from mxdtype_nb.views.listing import Listing, Query
 from mxdtype_nb.views.outline import Outline, span
 from mxdtype_nb.views.scene import compose
+
+if TYPE_CHECKING:
+    from mxdtype_nb.views.listing import Listing
 
 Json = Dict[str, Any]
 
@@ -33,7 +35,7 @@ class Answers:
         recent = functools.lru_cache(maxsize=4)
         self._outline = recent(self._make_outline)
         self._state = recent(self._make_state)
-        self._listing = recent(lambda *key: Listing(self._state(*key)))
+        self._listing = recent(self._make_listing)
 
     def answer(self, topic: str, question: Json) -> Json:
         """Raises InputError with what to tell the user."""
@@ -60,9 +62,10 @@ class Answers:
     def _finding(self, question: Json) -> Json:
         index = question.get("finding", 0)
         finding, fault = self._outline(index).finding, self._outline(index).fault
+        heading = words.heading(self._report, index)
         return {
-            "headline": markup.part("headline", finding),
-            "facts": markup.part("facts", finding, self._report.notes),
+            "headline": markup.part("headline", heading),
+            "facts": markup.part("facts", finding, heading.notes),
             "fixes": markup.part("fixes", finding, index, True, True) if finding else "",
             "fault": None if fault is None else f"n{fault}",
         }
@@ -118,7 +121,8 @@ class Answers:
         if key in outline.groups:
             target = self._targets.of_block(outline.groups[key].path)
         elif key.startswith("n"):
-            target = self._targets.of_block(self._flow.nodes[int(key[1:])].block)
+            block = self._flow.nodes[int(key[1:])].block
+            target = self._targets.of_node(int(key[1:])) or self._targets.of_block(block)
         chosen = self._targets.by_key.get(target)
         return {
             "html": details(outline, state, key, live=self._explorer is not None),
@@ -130,6 +134,8 @@ class Answers:
         return {"html": markup.part("accepted", self._live().accepts(node.id))}
 
     def _table(self, question: Json) -> Json:
+        from mxdtype_nb.views.listing import Query
+
         outline, key = self._outline(question.get("finding", 0)), question.get("selected") or ""
         nodes = range(0)
         if key in outline.groups or key.startswith("n"):
@@ -181,6 +187,11 @@ class Answers:
         elif choices:
             outcome = self._live().what_if(self._targets.changes(choices))
         return State(self._flow, outcome)
+
+    def _make_listing(self, *key: Any) -> Listing:
+        from mxdtype_nb.views.listing import Listing  # pandas loads slowly, so not before the table
+
+        return Listing(self._state(*key))
 
     def _live(self) -> Explorer:
         if self._explorer is None:

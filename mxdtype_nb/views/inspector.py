@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anywidget
 from IPython.display import display
@@ -12,12 +12,10 @@ from mxdtype_nb.errors import InputError
 from mxdtype_nb.graph import Explorer
 from mxdtype_nb.report import Report
 from mxdtype_nb.views import markup
+from mxdtype_nb.views.answers import Answers
 from mxdtype_nb.views.html import to_html
 from mxdtype_nb.views.notebook import in_kernel
 from mxdtype_nb.views.text import to_text
-
-if TYPE_CHECKING:
-    from mxdtype_nb.views.answers import Answers
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -49,10 +47,6 @@ class Inspector(anywidget.AnyWidget):
 
     @functools.cached_property
     def _answers(self) -> Answers:
-        from mxdtype_nb.views.answers import (
-            Answers,
-        )  # brings pandas, which the cell need not wait for
-
         return Answers(self.report, self._explorer)
 
     def _reply(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:

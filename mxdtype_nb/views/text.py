@@ -16,7 +16,8 @@ MARGIN = " " * 10
 
 def to_text(report: Report) -> str:
     total = len(report.findings)
-    parts = [] if total else [[words.NO_FINDING]]
+    heading = words.heading(report)
+    parts = [] if total else [_wrapped(heading.text, WIDTH)]
     full, rest = words.divide(report)
     for index, finding in full.items():
         position = f"[{index + 1}/{total}] " if total > 1 else ""
@@ -27,7 +28,7 @@ def to_text(report: Report) -> str:
     if rest:
         parts.append([words.count(len(rest), "more finding")])
         parts.append([line for brief in words.in_brief(rest) for line in _prose("also", brief)])
-    parts.append([line for note in report.notes for line in _prose("note", note)])
+    parts.append([line for note in heading.notes for line in _prose("note", note)])
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
@@ -35,11 +36,12 @@ def _labelled(label: str, text: str) -> str:
     return f"  {label:<7} {text}"
 
 
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+
+
 def _prose(label: str, text: str) -> Iterator[str]:
-    lines = textwrap.wrap(
-        printable(text), WIDTH - len(MARGIN), break_long_words=False, break_on_hyphens=False
-    )
-    for index, line in enumerate(lines):
+    for index, line in enumerate(_wrapped(text, WIDTH - len(MARGIN))):
         yield _labelled("" if index else label, line)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from mxdtype_nb import dtypes
-from mxdtype_nb.graph import BlockPath, Change
+from mxdtype_nb.graph import BlockPath, Change, Tensor
 from mxdtype_nb.views import markup, words
 from mxdtype_nb.views.flow import Flow, State
 
@@ -24,7 +24,7 @@ class Targets:
     """The choices of the what-if form, by key. An input's key is its id in the drawing."""
 
     def __init__(self, flow: Flow) -> None:
-        inputs = [tensor for tensor in flow.graph.tensors if tensor.role == "input"]
+        inputs = _inputs(flow)
         floats = [Change("", t.id) for t in inputs if dtypes.is_float(t.dtype or dtypes.DEFAULT)]
         paths = {n.block[:i]: None for n in flow.nodes for i in range(1, len(n.block) + 1)}
         self._block_keys = {path: f"k{i}" for i, path in enumerate(paths)}
@@ -33,7 +33,7 @@ class Targets:
             "parameters": Target("all parameters", (Change(""),)),
         }
         self.inputs = {
-            f"t{flow.tensor_position[t.id]}": Target(t.name or "input", (Change("", t.id),))
+            f"t{flow.tensor_position[t.id]}": Target(_label(flow, t), (Change("", t.id),))
             for t in inputs
         }
         self.blocks = {
@@ -41,9 +41,15 @@ class Targets:
             for path, key in self._block_keys.items()
         }
         self.by_key = {**self.whole, **self.inputs, **self.blocks}
+        self._made_by = {
+            flow.producer[t.id]: key for t, key in zip(inputs, self.inputs) if t.id in flow.producer
+        }
 
     def of_block(self, path: BlockPath) -> str | None:
         return self._block_keys.get(path)
+
+    def of_node(self, position: int) -> str | None:
+        return self._made_by.get(position)
 
     def listed(self) -> dict[str, list[tuple[str, str]]]:
         """The keys and labels to offer, under their headings."""
@@ -64,6 +70,26 @@ class Targets:
         ]
 
 
+def _inputs(flow: Flow) -> list[Tensor]:
+    """The graph's inputs, and the batches that a watched cell made itself for a model to read."""
+    raw = {tensor.id for tensor in flow.graph.tensors if tensor.role == "input"}
+    chosen = set(raw)
+    for node in flow.nodes:  # a model begins at a block, a parameter or a named node
+        read = {port.tensor for port in node.inputs}
+        if node.block or not read <= raw or node.name not in ("", node.op):
+            chosen |= read & raw
+        else:
+            raw.update(node.outputs)
+    if not chosen:  # no model, only arithmetic
+        chosen = {tensor for node in flow.nodes if not node.inputs for tensor in node.outputs}
+    return [tensor for tensor in flow.graph.tensors if tensor.id in chosen]
+
+
+def _label(flow: Flow, tensor: Tensor) -> str:
+    place = flow.nodes[flow.producer[tensor.id]].place if tensor.id in flow.producer else None
+    return f"{tensor.name} ({place})" if place else tensor.name or "input"
+
+
 def result(state: State, choices: list[tuple[str, str]]) -> Markup:
     """The nodes that would fail, the change in memory and the code. `choices` have labels."""
     flow = state.flow
@@ -73,10 +99,14 @@ def result(state: State, choices: list[tuple[str, str]]) -> Markup:
         node = flow.nodes[position]
         name = words.block_name(node.block) if node.name in ("", node.op) else node.name
         failing.setdefault(why, []).append((f"n{position}", name or node.op))
+    on_gpu = flow.report.as_gpu or any("gpu" in (t.device or "") for t in flow.graph.tensors)
+    shapeless = {key for key, tensor in flow.tensors.items() if tensor.shape is None}
     return markup.render(
         "what_if.html",
         choices=choices,
         failing=failing,
+        shapeless=sum(any(port.tensor in shapeless for port in n.inputs) for n in flow.nodes),
+        half_on_cpu=not on_gpu and any(dtype == "float16" for _, dtype in choices),
         before=sum(State(flow).memory(parameters).values()),
         after=state.memory(parameters),
         unsized=sum(tensor.shape is None for tensor in parameters),

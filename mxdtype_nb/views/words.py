@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from typing import Iterable, NamedTuple, Sequence
+from typing import Iterable, Literal, NamedTuple, Sequence
 
 from mxdtype_nb.graph import BlockPath, Place
 from mxdtype_nb.report import Finding, Fix, Report
 
 NO_FINDING = "No dtype fault found"
+REPAIRED = "Wrote "  # how the first note of a successful repair begins
 IN_FULL = 3  # findings; an exported model can have hundreds
 IN_BRIEF = 12  # headlines of the others
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -22,6 +23,24 @@ class Fact(NamedTuple):
     label: str
     place: Place | None = None
     text: str = ""
+
+
+class Heading(NamedTuple):
+    text: str
+    tone: Literal["fault", "healthy", "neutral"]
+    notes: tuple[str, ...] = ()  # those of the report that are left to show
+
+
+def heading(report: Report, index: int = 0) -> Heading:
+    """With no finding, only a graph that was looked over is called healthy; else a note leads."""
+    if report.findings:
+        return Heading(report.findings[index].headline, "fault", report.notes)
+    first, *rest = report.notes or ("",)
+    if first.startswith(REPAIRED):
+        return Heading(first, "healthy", tuple(rest))
+    if first and not (report.graph and report.graph.nodes):
+        return Heading(first, "neutral", tuple(rest))
+    return Heading(NO_FINDING, "healthy", report.notes)
 
 
 def printable(text: str) -> str:

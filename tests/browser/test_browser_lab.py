@@ -93,6 +93,10 @@ def test_from_a_failing_cell_to_a_fix_and_a_reopened_notebook(lab, expect):
     expect(what_if).to_contain_text("No operator would fail")
     expect(what_if.locator("pre")).to_contain_text("float64")
     expect(widget.locator(".mxd-fails")).to_have_count(0)
+    what_if.get_by_label("What to change").select_option("model")
+    what_if.get_by_label("Its new dtype").select_option("float32")  # the cell's own batch too
+    expect(widget.locator(".mxd-canvas")).not_to_contain_text("float64")
+    expect(what_if).to_contain_text("No operator would fail")
     widget.get_by_role("button", name="Show as it is").click()
     expect(widget.locator(".mxd-fails")).to_have_count(1)
 
@@ -141,6 +145,7 @@ def test_can_a_healthy_model_go_to_float16(lab, expect):
     what_if = tab(widget, "What if")
     what_if.get_by_label("Its new dtype").select_option("float16")
     expect(what_if).to_contain_text("4 operators would fail")  # a CPU has no float16 Dense
+    expect(what_if).to_contain_text("as_gpu=True")
     what_if.get_by_role("button", name="net.head").click()
     expect(widget.locator(".mxd-selected.mxd-fails")).to_contain_text("net.head")
     what_if.get_by_label("What to change").select_option("model")
@@ -149,6 +154,27 @@ def test_can_a_healthy_model_go_to_float16(lab, expect):
     what_if.get_by_title("Undo this change").click()
     expect(widget.locator(".mxd-canvas")).not_to_contain_text("float64")
     expect(lab.run("print(nd.ones(1, dtype=net.head.weight.dtype).dtype)")).to_contain_text("32")
+
+
+def test_as_gpu_answers_for_a_gpu(lab, expect):
+    lab.run(SETUP)
+    widget = lab.run("mxdtype_nb.inspect(Net(), nd.ones((4, 5)), as_gpu=True)").locator(".mxd-live")
+    what_if = tab(widget, "What if")
+    what_if.get_by_label("Its new dtype").select_option("float16")
+    expect(what_if).to_contain_text("No operator would fail")
+    expect(widget.locator(".mxd-canvas")).to_contain_text("float16")
+
+
+def test_a_symbol_with_no_shapes_is_not_promised_to_run(lab, expect):
+    lab.run(SETUP)
+    name = "<script>window.hacked=1</script>\"'\\N\n模型"
+    symbol = f"sym.FullyConnected(sym.var('data'), num_hidden=2, name={name!r})"
+    widget = lab.run(f"from mxnet import sym\nmxdtype_nb.inspect({symbol})").locator(".mxd-live")
+    expect(tab(widget, "Table")).to_contain_text(printable(name))
+    what_if = tab(widget, "What if")
+    what_if.get_by_label("Its new dtype").select_option("float16")
+    expect(what_if).to_contain_text("a missing kernel can go unseen")
+    expect(what_if).not_to_contain_text("No operator would fail")
 
 
 def test_a_slow_answer_shows_work_and_a_refusal_shows_as_text(lab, expect):
