@@ -28,9 +28,9 @@ def explain_error(error: BaseException, as_gpu: bool) -> None:
     in_cells = [notebook.document(frame.f_code.co_filename) for frame, _, _ in entries]
     failed = next((cell for cell in reversed(in_cells) if cell in notebook.cells), None)
     until_then = notebook.cells[: notebook.cells.index(failed) + 1 if failed else None]
-    with guarded(), display.progress() as on_slow:
+    with guarded(), display.progress() as onlooker:
         drain()
-        report = analysis.analyze(analysis.Run(error, until_then, as_gpu=as_gpu), on_slow)
+        report = analysis.analyze(analysis.Run(error, until_then, as_gpu=as_gpu), onlooker)
         is_late = any(frame.f_code.co_name in _READS for frame, _, _ in entries[:3])
         if report.findings and is_late and report.graph is None:
             report = dataclasses.replace(report, notes=(_NEEDS_WATCHING, *report.notes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import traceback
-from typing import Callable, Iterator, Sequence
+from typing import Iterator, Sequence
 
 from mxdtype_nb.decode import decode, explain
 from mxdtype_nb.diagnose import culprit, findings, odd_one
@@ -38,14 +38,14 @@ class Run:
     as_gpu: bool = False
 
 
-def analyze(run: Run, on_slow: Callable[[], None] = lambda: None) -> Report:
+def analyze(run: Run, onlooker: isolation.Onlooker) -> Report:
     if run.recorder:
         layouts = (layout for step in list(run.recorder.steps.values()) for layout in step.layouts)
         uses_gpu = any(layout.device.startswith("gpu") for layout in layouts)
     else:
         uses_gpu = mxnet().context.num_gpus() > 0
     report, finished = isolation.run(
-        lambda supervisor: _reports(run, supervisor), BUDGET, uses_gpu=uses_gpu, on_slow=on_slow
+        lambda supervisor: _reports(run, supervisor), BUDGET, uses_gpu=uses_gpu, onlooker=onlooker
     )
     report = report or _from_text_alone(run.error)
     notes = (*[STOOD_IN] * run.as_gpu, *[CUT_SHORT] * (not finished)) if report.findings else ()

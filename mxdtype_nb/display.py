@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import sys
-from typing import Callable, Iterator
+from typing import Iterator
 
 from mxdtype_nb import cells
 from mxdtype_nb.report import Report
+from mxdtype_nb.runtime.isolation import Onlooker
 
 _WORKING = "mxdtype: replaying the calls to find the fault and try fixes..."
 
@@ -23,10 +25,10 @@ def show(report: Report) -> None:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Callable[[], None]]:
-    """Gives a function to call if the work proves slow. A notebook's notice is taken down after."""
+def progress() -> Iterator[Onlooker]:
+    """Says so if the work proves slow. A notebook's notice is taken down afterwards."""
     if getattr(cells.shell(), "kernel", None) is None:
-        yield lambda: print(_WORKING, file=sys.stderr, flush=True)
+        yield Onlooker(lambda: print(_WORKING, file=sys.stderr, flush=True))
         return
     from IPython.display import DisplayHandle
 
@@ -37,7 +39,7 @@ def progress() -> Iterator[Callable[[], None]]:
         shown.append(True)
 
     try:
-        yield announce
+        yield Onlooker(announce, lambda: importlib.import_module("mxdtype_nb.views.inspector"))
     finally:
         if shown:
             handle.update({"text/plain": ""}, raw=True)

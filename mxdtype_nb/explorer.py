@@ -85,10 +85,12 @@ class GraphExplorer:
     def _code(self, change: Change, tensors: Sequence[Tensor]) -> list[str]:
         dtype = json.dumps(change.dtype)
         if change.tensor is not None:
-            name = tensors[0].name if tensors[0].name.isidentifier() else "data"
+            name = tensors[0].name
+            name = name if name.isidentifier() and not name.startswith("_") else "data"
             return [f"{name} = {name}.astype({dtype})"]
         paths = [change.block] if change.block else dict.fromkeys(t.block[:1] for t in tensors)
-        if all(paths):
+        files = {block.path for block in self.graph.blocks if block.type == "Symbol"}
+        if all(path and tuple(path[:1]) not in files for path in paths):
             return [f"{path[0]}{accessor(path[1:])}.cast({dtype})" for path in paths]
         listed = ", ".join(json.dumps(tensor.name) for tensor in tensors)
         return [

@@ -32,8 +32,6 @@ def inspect(model: Any, *inputs: Any, as_gpu: bool = False) -> Inspector:
     `inputs` are MXNet or NumPy arrays. A Block needs them; a Symbol takes them for its data
     variables, in order. The model is left as it was. The widget's Report is its ``.report``.
     """
-    from mxdtype_nb.views.inspector import Inspector
-
     with paused():
         if isinstance(model, (str, os.PathLike)):
             report = _of_files(model, inputs)
@@ -42,6 +40,8 @@ def inspect(model: Any, *inputs: Any, as_gpu: bool = False) -> Inspector:
     report = dataclasses.replace(report, as_gpu=as_gpu, mxnet=mxnet().__version__)
     if report.findings:
         latest.keep(report, next((cell.name for cell in reversed(cells.so_far())), None))
+    from mxdtype_nb.views.inspector import Inspector  # loaded while the model was traced
+
     return Inspector(report, explorer_for(report))
 
 
@@ -74,9 +74,11 @@ def _of_object(
             evidence.open_graphs()
             yield from _reports(evidence, as_gpu)
 
-    with display.progress() as on_slow:
+    with display.progress() as onlooker:
         uses_gpu = subjects.uses_gpu(model, inputs)
-        result, finished = isolation.run(work, analysis.BUDGET, uses_gpu=uses_gpu, on_slow=on_slow)
+        result, finished = isolation.run(
+            work, analysis.BUDGET, uses_gpu=uses_gpu, onlooker=onlooker
+        )
     if not isinstance(result, Report):
         raise result or InputError(
             "the model could not be traced within the time and memory allowed"

@@ -91,6 +91,7 @@ class Report:
     notes: Tuple[str, ...] = ()
     mxnet: Optional[str] = None  # the release that was asked
     as_gpu: bool = False
+    achieved: str = ""  # what a repair wrote
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON data."""

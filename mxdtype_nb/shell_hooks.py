@@ -119,7 +119,11 @@ def _short_traceback(error: BaseException) -> list[str]:
             lines.append(f"{cell[1] if cell else filename}, line {line}:  {source}")
     clue = decode(f"{type(error).__name__}: {error}")
     text = clue.message if clue else str(error).split("Stack trace")[0].strip()
-    return ["\n".join([*lines, f"{type(error).__name__}: {text}", "(%tb shows all of it)"])]
+    return [
+        "\n".join(
+            [*dict.fromkeys(lines), f"{type(error).__name__}: {text}", "(%tb shows all of it)"]
+        )
+    ]
 
 
 def _async_options(raw: str) -> str | None:

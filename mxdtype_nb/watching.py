@@ -158,8 +158,8 @@ class Watch:
         from mxdtype_nb import analysis  # slow to import, and most cells never need it
 
         run = analysis.Run(error, documents, self._recorder, failed, self.as_gpu)
-        with display.progress() as on_slow:
-            return analysis.analyze(run, on_slow)
+        with display.progress() as onlooker:
+            return analysis.analyze(run, onlooker)
 
 
 def _is_reported(error: BaseException) -> bool:

@@ -38,8 +38,8 @@ def read(path):
 
 
 def for_this_release():
-    release = mx.__version__.replace("beta", "b")
-    return [path for path in sorted(FOLDER.glob("*.py")) if release in read(path).facts["mxnet"]]
+    paths = sorted(FOLDER.glob("*.py"))
+    return [path for path in paths if mx.__version__ in read(path).facts["mxnet"]]
 
 
 def diagnose(case):

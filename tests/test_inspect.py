@@ -20,6 +20,10 @@ def small_net(initialized=True):
     return net
 
 
+def report_on(net, as_gpu):
+    return inspect(net, IMAGES, as_gpu=as_gpu).report
+
+
 def ops(report):
     return [node.op for node in report.graph.nodes]
 
@@ -91,8 +95,7 @@ def test_bad_input_is_named(arguments, words):
 
 @pytest.mark.parametrize(("as_gpu", "failing"), [(True, 0), (False, 2)])
 def test_what_if_all_goes_to_float16(as_gpu, failing):
-    net = small_net()
-    report = inspect(net, IMAGES, as_gpu=as_gpu).report
+    report = report_on(small_net(), as_gpu)
     (data,) = [tensor for tensor in report.graph.tensors if tensor.role == "input"]
     explorer = explorer_for(report)
     assert len(explorer.what_if([Change("float16")]).failing) >= 1

@@ -62,11 +62,10 @@ def test_a_damaged_report_is_refused_or_can_be_shown(file, data):
         holder[key] = data.draw(anything)
     file.write_text(json.dumps(content))
     try:
-        shown = repr(Report.load(file))
+        shown, expected = repr(Report.load(file)), " "
     except InputError as error:
-        shown = str(error).replace(str(file), "", 1)
-        assert shown != str(error)
-    assert shown
+        shown, expected = str(error), str(file)
+    assert expected in shown
 
 
 @seeded

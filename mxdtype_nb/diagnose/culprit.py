@@ -43,6 +43,7 @@ def _match(evidence: Evidence, text: str, failed: Step | None, backward: bool) -
     is_called, is_same, epoch = strength(best)
     # The wording can differ: a backward kernel, a fused graph or a CustomOp has its own.
     is_likely = clue is not None and (is_called or epoch == newest)
+    is_likely |= is_called and "dtype" in text  # a graph whose types could not be inferred
     return best if is_same or is_likely else None
 
 

@@ -59,7 +59,9 @@ class Drawing:
         name = step.node or step.call.op
         self.node_ids[step] = f"n{len(self.node_ids)}"
         for value in step.outputs:
-            self._add(value, name, "activation", value.layout, block)
+            held = (_variable_holding(value, reader) for reader in self.scene.readers(value))
+            variable = None if step.scope or step.node else next(filter(None, held), None)
+            self._add(value, variable or name, "activation", value.layout, block)
         attrs = dict(step.call.attrs)
         if self.scene.followers.intersection(step.outputs):
             attrs[FOLLOWS] = "another array"

@@ -22,6 +22,7 @@ from mxdtype_nb.runtime.trace import Step
 from mxdtype_nb.source.documents import Spot
 
 _MOST_OPERANDS = 12
+_SIDES = ("lhs", "rhs", "x", "y", "a", "b", "x1", "x2", "out")  # names that would tell nothing
 
 
 def kind_of(scene: Scene, fault: Fault) -> Kind:
@@ -55,7 +56,7 @@ def describe(
     clue = decode(error_text) or decode(fault.verdict.error or "")
     place = _fault_place(scene, fault)
     trail = _trail(scene, step, links)
-    op = _operator(step)
+    op = _operator(scene, step)
     return Finding(
         kind=kind,
         headline=_headline(fault, kind, repair, accepts, op or step.call.op),
@@ -111,13 +112,16 @@ def _first_line(text: str) -> str:
     return "" if fatal.STOPPED in line else line[-300:]
 
 
-def _operator(step: Step) -> str | None:
+def _operator(scene: Scene, step: Step) -> str | None:
+    if step.call.op == trace.GRADIENT_BUFFER:  # the one whose backward pass writes to it
+        readers = [other for other in scene.readers(step.inputs[0]) if other.differentiated]
+        return next((other.call.op for other in readers if other.call.op != step.call.op), None)
     if step.call.op == trace.HEAD_GRADIENT:  # the backward pass starts at the head's operator
         maker = step.inputs[0].step
         while maker and maker.call.op == trace.PASS_ON:
             maker = maker.inputs[0].step
         return maker.call.op if maker else None
-    is_registered = step.call.op not in (trace.LOAD, trace.PUSH, trace.GRADIENT_BUFFER)
+    is_registered = step.call.op not in (trace.LOAD, trace.PUSH)
     return step.call.op if is_registered else None
 
 
@@ -132,6 +136,10 @@ def _headline(
         return f"{parameter_name(step.inputs[0])} is {given[0]}, but the file holds {given[1]}"
     if step.call.op == trace.HEAD_GRADIENT:
         return f"a {given[1]} head gradient was given for a {given[0]} output"
+    if step.call.op == trace.GRADIENT_BUFFER:
+        return f"a {given[1]} gradient buffer was given for a {given[0]} array"
+    if not repair and operators.requested_dtype(step.call):
+        return f"{op} cannot make {operators.requested_dtype(step.call)}"
     if step.subject and len(set(given)) > 1:
         optimizer = type(step.subject()).__name__ if step.subject() else "the optimizer"
         mixed = " and ".join(dict.fromkeys(given))
@@ -145,11 +153,11 @@ def _headline(
         subject = "computes" if move.value is step.inputs[0] else f"takes its {port}"
         only = f"{subject} only in {_either(accepts)}" if accepts else "has no kernel for it"
         return f"{move.source} reached {op}, which {only}"
-    if symbols.is_weight(move.value) and not move.value.is_gradient:
+    if symbols.is_weight(move.value) and not move.value.is_gradient and port not in _SIDES:
         return f"the {port} of {op} is {move.source}, but must be {move.target} for this data"
     others = zip(ports_of(step), step.inputs, given)
     weights = [p for p, v, dtype in others if symbols.is_weight(v) and dtype == move.target]
-    if weights and weights[0] in ("weight", "bias", "gamma", "beta"):
+    if weights and weights[0] not in _SIDES and " " not in weights[0]:
         return f"{move.source} reached {op}, whose {weights[0]} is {move.target}"
     return f"{move.source} meets {move.target} in {op}"
 
@@ -181,7 +189,8 @@ def _trail(scene: Scene, step: Step, links: Sequence[Link]) -> list[Place]:
             for place in filter(None, places):
                 by_line.setdefault((place.file, place.line), place)
             return list(by_line.values())
-    return []
+    call = scene.issuer(step) if operators.requested_dtype(step.call) else None
+    return list(filter(None, [call.place() if call else None]))
 
 
 def _fault_place(scene: Scene, fault: Fault) -> Place | None:

@@ -148,8 +148,12 @@ def _by_position(call: Spot, frame: Frame | None, step: Step, value: Value) -> l
         return positional[:1] if len(positional) == 1 else []
     if step.call.op == "_npi_concatenate" and len(positional) == 1:
         return positional
-    found: list[Spot | None] = []
-    for index, (port, operand) in enumerate(zip(ports_of(step), step.inputs)):
-        if operand is value:
-            found += [call.argument(port)] if call.argument(port) else positional[index : index + 1]
-    return [spot for spot in found if spot]
+    if step.call.op == trace.GRADIENT_BUFFER and call.callee != step.call.op:
+        return []
+    found = [
+        call.argument(port) or next(iter(positional[index:]), None)
+        for index, (port, operand) in enumerate(zip(ports_of(step), step.inputs))
+        if operand is value
+    ]
+    is_partial = None in found and step.node  # the node made a variable for the other port
+    return [] if is_partial else [spot for spot in found if spot]

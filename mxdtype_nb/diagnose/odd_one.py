@@ -20,12 +20,13 @@ from mxdtype_nb.runtime.trace import Step, Value
 _WHOLE_NUMBERS = 0.2
 _INHERITED = 0.5
 _DEFAULT = 1.0
+_KEPT = 1.5  # inherited, but on purpose: dtype=source.dtype
 _CHOSEN_FLOAT32 = 2.0
 _DEFAULT_WEIGHT = 2.5
 _CHOSEN = 3.0
 _CHOSEN_WEIGHT = 3.5
 _FIXED = 6.0  # written to, stored, or just set by an earlier part of the same fix
-_CORRUPTS = 10.0  # added for a cast that would change the values, not only round them
+CORRUPTS = 10.0  # added for a cast that would change the values, not only round them
 
 _INDICES = ("argmax", "argmin", "argsort", "topk", "_npi_argmax", "_npi_argmin", "argmax_channel")
 _WHOLE = (*_INDICES, "_zeros", "_ones", "_arange", "one_hot", "round", "floor", "ceil")
@@ -105,6 +106,8 @@ def _firmness(scene: Scene, step: Step, move: Move) -> float:
         return _CHOSEN_FLOAT32 if move.source == dtypes.DEFAULT else _CHOSEN
     if how is How.INHERITED and move.source == "float16":  # NumPy never gives that unasked
         return _CHOSEN_FLOAT32
+    if how is How.INHERITED and move.origin.maker and lookup.dtype_argument(move.origin.maker):
+        return _KEPT
     return _DEFAULT if how is How.DEFAULT else _INHERITED
 
 
@@ -149,11 +152,11 @@ def _damage(scene: Scene, step: Step, move: Move) -> float:
     if dtypes.is_float(move.source) and not dtypes.is_float(move.target):
         is_count = "length" in ports_of(step)[step.inputs.index(move.value)]
         harmless = _wants_integers(step, move) or (_is_whole(move) and step.call.writes)
-        return 0.0 if harmless or is_count else _CORRUPTS
+        return 0.0 if harmless or is_count else CORRUPTS
     if move.target == "float16" and any(map(_is_beyond_float16, _numbers(scene, move))):
-        return _CORRUPTS
+        return CORRUPTS
     if not dtypes.is_float(move.target) and dtypes.loss(move.source, move.target):
-        return _DEFAULT if move.target == "int32" else _CORRUPTS
+        return _DEFAULT if move.target == "int32" else CORRUPTS
     return 0.1 if dtypes.loss(move.source, move.target) else 0.0
 
 

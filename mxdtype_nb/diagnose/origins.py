@@ -41,7 +41,7 @@ def origin_of(scene: Scene, links: Sequence[Link]) -> Origin:
     if root.step:
         return _made_while_watched(scene, links, root.step)
     if root.variable and (root.declared or root.typed_at is not None or root.inferred):
-        return _variable(scene, root, links[-1].reader)
+        return _variable(scene, links)
     return _made_unwatched(scene, links) or Origin(_unspoken(root))
 
 
@@ -69,6 +69,9 @@ def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Orig
     if step.call.op == "amp_cast" and step.passes_through("/amp/amp.py"):
         inits = [call for call in scene.notebook.calls("init") if "amp" in call.text]
         return Origin(How.CHOSEN, inits[:1] or callers[:1])
+    conversion = amp_conversion(scene) if step.call.op == "amp_cast" and step.node else None
+    if conversion:
+        return Origin(How.CHOSEN, [conversion])
     if maker is None:
         return Origin(_unspoken(root))
     chosen = lookup.dtype_argument(maker)
@@ -85,6 +88,11 @@ def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Orig
     return Origin(How.CHOSEN if is_follower else _unspoken(root), [maker], maker)
 
 
+def amp_conversion(scene: Scene) -> Spot | None:
+    calls = scene.notebook.calls("convert_model", "convert_symbol", "convert_hybrid_block")
+    return next(iter(calls), None)
+
+
 def _made_unwatched(scene: Scene, links: Sequence[Link]) -> Origin | None:
     """Start from the first expression of the user's that is known to have held the value."""
     root = links[-1].value
@@ -96,6 +104,7 @@ def _made_unwatched(scene: Scene, links: Sequence[Link]) -> Origin | None:
         spots = [spot for use in reversed(found) for spot in use.arguments]
         if reader.node and not reader.scope:  # the arrays were handed to bind or eval
             spots = [argument for call in callers[:1] for argument in call.arguments] + spots
+        spots += callers[1:]  # a library may have called the user's function, as a transform
         for spot in spots:
             trail = Backtrack(scene.notebook, root.dtype, callers).trail(spot)
             if trail:
@@ -105,7 +114,8 @@ def _made_unwatched(scene: Scene, links: Sequence[Link]) -> Origin | None:
     return fallback or None
 
 
-def _variable(scene: Scene, root: Value, reader: Step) -> Origin:
+def _variable(scene: Scene, links: Sequence[Link]) -> Origin:
+    root, reader = links[-1]
     if root.typed_at is not None:
         call = scene.innermost(root.typed_at) or variable_call(scene, root.variable)
         if call and call.argument("dtype"):
@@ -114,7 +124,9 @@ def _variable(scene: Scene, root: Value, reader: Step) -> Origin:
     if written:
         is_borrowed = lookup.is_borrowed(lookup.spelling(scene.notebook, written))
         return Origin(_unspoken(root) if is_borrowed else How.CHOSEN, [written])
-    call = variable_call(scene, root.variable) if root.dtype == dtypes.DEFAULT else None
+    # Outside the graph it is an array, which got its dtype when it was allocated.
+    call = None if links[0].reader.node else next(iter(scene.notebook.calls("bind")), None)
+    call = call or (variable_call(scene, root.variable) if root.dtype == dtypes.DEFAULT else None)
     call = call or (scene.builder(reader) if root.inferred else None)
     call = call or scene.innermost(root.declared or reader.stack)
     return Origin(_unspoken(root), [call] if call else [])
@@ -137,7 +149,19 @@ def declaration(scene: Scene, variable: Value) -> Spot | None:
         for spot in _dtype_expressions(scene, call, callers, depth=4)
         if lookup.dtype_meant(scene.notebook, spot, callers) == variable.dtype
     ]
+    described = [
+        call.argument("dtype", 2)
+        for call in scene.notebook.calls("DataDesc")
+        if variable.variable in map(lookup.held, call.arguments[:1])
+    ]
     named = [spot for spot in candidates if variable.variable in spot.parent.text]
+    named += [
+        spot
+        for spot in described
+        if spot and lookup.dtype_meant(scene.notebook, spot, callers) == variable.dtype
+    ]
+    if "label" in variable.variable:  # labels come after the data
+        candidates.reverse()
     return next(iter(named or candidates), None)
 
 
@@ -147,6 +171,8 @@ def _dtype_expressions(
     node = spot.node
     if lookup.dtype_meant(scene.notebook, spot, callers):
         yield spot
+    elif lookup.module_of(lookup.held(spot)) == "numpy":
+        return  # MXNet's iterators give float32, whatever NumPy arrays they hold
     elif depth and isinstance(node, (ast.Name, ast.Attribute)):
         found = [a.value for a in names.assignments(scene.notebook, spot, callers)[:1]]
         for source in found or ([spot.at(node.value)] if isinstance(node, ast.Attribute) else []):

@@ -30,7 +30,7 @@ class Scene:
 
     def forget_indexes(self) -> None:
         """To be called when `steps` has changed."""
-        for name in ("_under", "_readers", "followers"):
+        for name in ("_under", "_readers", "_builders", "followers"):
             vars(self).pop(name, None)
 
     def spot_of(self, frame: Frame) -> Spot | None:
@@ -56,26 +56,20 @@ class Scene:
     def builder(self, step: Step) -> Spot | None:
         if step.built or not step.node:
             return self.innermost(step.built)
-        return None if step.scope else self._search_builder(step)
+        return None if step.scope else self._builders.get((step.call.op, step.node))
 
-    def _search_builder(self, step: Step) -> Spot | None:
-        """Find a node that was built unwatched, by its name or else by its rank among its kind."""
-        calls = self._symbol_calls.get(step.call.op, [])
-        for call in calls:
-            name = call.argument("name")
-            if name and lookup.held(name) == step.node:
-                return call
-        unnamed = [
-            call
-            for call in calls
-            if not isinstance(getattr(call.argument("name"), "node", None), ast.Constant)
-        ]
-        named = {lookup.held(name) for name in (c.argument("name") for c in calls) if name}
-        kin = [s.node for s in self.steps if s.call.op == step.call.op and s.node]
-        kin = [node for node in dict.fromkeys(kin) if node not in named]
-        if len(unnamed) == len(kin) and step.node in kin:
-            return unnamed[kin.index(step.node)]
-        return unnamed[0] if len(unnamed) == 1 else None
+    @functools.cached_property
+    def _builders(self) -> dict[tuple[str, str], Spot]:
+        """Of the nodes that were built unwatched, by operator and name."""
+        nodes: dict[str, dict[str, None]] = {}
+        for step in self.steps:
+            if step.node:
+                nodes.setdefault(step.call.op, {})[step.node] = None
+        return {
+            (op, node): call
+            for op, kin in nodes.items()
+            for node, call in _pair_up(list(kin), self._symbol_calls.get(op, [])).items()
+        }
 
     @functools.cached_property
     def _symbol_calls(self) -> dict[str, list[Spot]]:
@@ -163,6 +157,8 @@ class Scene:
                     return False
                 lender = lookup.held(dtype.at(dtype.node.value), frame.names)
                 return not lookup.module_of(lender).startswith("numpy")
+            if frame.code.co_name == "__setitem__":  # the value is cast to the array's dtype
+                return True
             source = linecache.getline(frame.code.co_filename, frame.line)
             if not _ARRAY_CODE.match(frame.code.co_filename) and re.search(r"\w\.dtype", source):
                 return True
@@ -194,6 +190,18 @@ def in_hybrid_forward(spot: Spot) -> bool:
         for scope in spot.ancestors()
         if isinstance(scope.node, ast.FunctionDef)
     )
+
+
+def _pair_up(nodes: list[str], calls: list[Spot]) -> dict[str, Spot]:
+    """The nodes of one operator with its calls: by name, or else by their order."""
+    arguments = {call: call.argument("name") for call in calls}
+    held = {call: lookup.held(name) for call, name in reversed(arguments.items()) if name}
+    named = {name: call for call, name in held.items() if isinstance(name, str)}
+    unnamed = [c for c, n in arguments.items() if not (n and isinstance(n.node, ast.Constant))]
+    others = [node for node in nodes if node not in named]
+    if len(unnamed) == 1:  # in a loop, or in a function that is called several times
+        unnamed *= len(others)
+    return {**dict(zip(others, unnamed) if len(unnamed) == len(others) else ()), **named}
 
 
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}

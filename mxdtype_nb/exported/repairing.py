@@ -44,7 +44,7 @@ def repair(
         _require_fitting_shapes(original)
         repaired, done = _mended(original)
         notes = [*source.notes, *assumptions(original), *done]
-        findings = _remaining(repaired)
+        findings, achieved = _remaining(repaired), ""
         if not findings:
             shapes, guessed = comparing.input_shapes(original)
             with paths.staged(files) as draft:
@@ -55,13 +55,14 @@ def repair(
                 notes += remarks
                 if not findings:
                     paths.publish(draft, files, force)
-                    notes.insert(0, f"Wrote {files.symbol} and {files.params}.")
+                    achieved = f"Wrote {files.symbol} and {files.params}."
                     notes += _how_to_import(repaired, files, shapes)
         if findings:
             notes.insert(0, "Nothing was written, because these faults would remain.")
         flow = repaired.in_relay if chosen.for_relay else repaired.in_mxnet
         graph = to_graph(repaired, flow, files.prefix)
-        return Report(findings, graph, (*notes, *limits(repaired)), original.oracle.version)
+        notes += limits(repaired)
+        return Report(findings, graph, tuple(notes), original.oracle.version, achieved=achieved)
 
 
 def _require_fitting_shapes(subject: Subject) -> None:

@@ -1,4 +1,4 @@
-"""Drop a manual cast to float16 under AMP, which needs float32 parameters."""
+"""Drop a manual cast under AMP, which needs float32 parameters; or AMP's own, on a CPU."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import ast
 import sys
 from typing import Iterator
 
-from mxdtype_nb.diagnose import parameters
+from mxdtype_nb.diagnose import origins, parameters
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.remedy import Remedy, Situation
@@ -30,4 +30,27 @@ def remedies(situation: Situation) -> Iterator[Remedy]:
             Effect(dict.fromkeys(values, "float32")),
             -10.0,
             "the parameters are stored in float32, as AMP intends",
+        )
+
+
+def for_converted_graph(situation: Situation) -> Iterator[Remedy]:
+    scene, step = situation.scene, situation.fault.step
+    is_converted = any(v.step and v.step.node and v.step.call.op == "amp_cast" for v in step.inputs)
+    call = origins.amp_conversion(scene)
+    if situation.kind != "unsupported" or not is_converted or not call:
+        return
+    names = ("sym", "arg_params", "aux_params") if call.callee == "convert_model" else ("block",)
+    kept = [call.argument(name, position) for position, name in enumerate(names)]
+    texts = [spot.text for spot in kept if spot]
+    casts = [other for other in scene.steps if other.node and other.call.op == "amp_cast"]
+    if len(texts) == len(names):
+        yield Remedy(
+            f"Skip {call.callee} here: this device has no float16 {step.call.op}",
+            editing.replace(call, f"({', '.join(texts)})" if texts[1:] else texts[0]),
+            Effect(
+                {value: "float32" for cast in casts for value in cast.outputs},
+                replaced=frozenset(casts),
+            ),
+            -10.0,
+            "all of it runs in float32",
         )

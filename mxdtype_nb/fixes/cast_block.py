@@ -32,6 +32,9 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
     if all(block is not None for block in whole) and parameter in blocks.all_parameters(whole[0]):
         distinct = list({id(block): block for block in whole}.values())
         yield from cast_blocks(situation, distinct, move.source, move.target, rank)
+        layers = list({id(scope.block()): scope.block() for scope in scopes}.values())
+        if list(map(id, layers)) != list(map(id, distinct)):
+            yield from cast_blocks(situation, layers, move.source, move.target, rank + 0.5)
     else:
         yield from _cast_parameters(situation, move, reader.scope.root.block(), rank)
 

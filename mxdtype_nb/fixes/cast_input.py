@@ -113,7 +113,11 @@ def cast(scene: Scene, spot: Spot, use: Use, dtype_text: str, dtype: str) -> lis
         return editing.call_method(spot.at(spot.node.elt), f"astype({dtype_text})")
     if is_sequence(spot, use):
         return cast_each(spot, dtype_text)
-    written = lookup.dtype_argument(spot) if spot.callee in ("astype", "cast", "Cast") else None
+    steps = scene.steps_under(spot)
+    is_creation = bool(steps) and all(not s.inputs and scene.issuer(s) == spot for s in steps)
+    is_retyped = is_creation and dtypes.is_float(dtype) and dtypes.is_float(use.value.dtype)
+    is_retyped |= spot.callee in ("astype", "cast", "Cast")
+    written = lookup.dtype_argument(spot) if is_retyped else None
     if written is None:
         return editing.call_method(spot, f"astype({dtype_text})")
     if spot.callee == "astype" and {s.dtypes for s in _casts_at(scene, spot)} == {(dtype,)}:

@@ -8,9 +8,11 @@ from typing import Iterator
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose.lineage import Use, uses
 from mxdtype_nb.diagnose.odd_one import Move
+from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes import cast_input
 from mxdtype_nb.fixes.remedy import Remedy, Situation
+from mxdtype_nb.runtime.trace import Step, Value
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import Spot
 
@@ -38,20 +40,34 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
             changes, since = _edit(situation, use, bindings[0] if is_own else None, literal, move)
         except editing.Uneditable:
             continue
-        reads = {
-            (step, use.value): move.target
-            for step in scene.readers(use.value)
-            for later in scene.spots(step.built or step.stack)
-            if later.document is spot.document and later.start >= since
-            if later.function == spot.function
-        }
         yield Remedy(
             f"Cast {name} to {move.target} before it is used",
             changes,
-            Effect(reads=reads),
+            Effect(reads=dict.fromkeys(_reads(scene, use, since), move.target)),
             3.5 if is_own or spot.function else 5.5,
             dtypes.loss(move.source, move.target) or "",
         )
+
+
+def _reads(scene: Scene, use: Use, since: tuple[int, int]) -> Iterator[tuple[Step, Value]]:
+    """Whatever reads the variable after the cast, at every call of its function."""
+    spot = use.arguments[0]
+    mentions = [s for s in spot.document.spots if s.function == spot.function]
+    mentions = [s for s in mentions if getattr(s.node, "id", "") == spot.text and s.start >= since]
+    is_rebound = any(isinstance(mention.node.ctx, ast.Store) for mention in mentions)
+    is_returned = any(isinstance(mention.statement.node, ast.Return) for mention in mentions)
+    for step in scene.steps:
+        sites = scene.sites(step.built or step.stack)
+        inside = [
+            (site, frame)
+            for site, frame in sites
+            if site.document is spot.document and site.function == spot.function
+        ]
+        held = {use.value} if is_returned and not inside else set()
+        for site, frame in inside:
+            if site.start >= since:
+                held |= {use.value} | (set() if is_rebound else scene.values_of(spot, frame))
+        yield from ((step, value) for value in held.intersection(step.inputs))
 
 
 def _edit(

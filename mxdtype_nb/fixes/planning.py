@@ -23,10 +23,12 @@ from mxdtype_nb.fixes import (
     creation_dtype,
     declared_dtype,
     full_precision,
+    kept_state,
     layer_island,
     loading,
     operator_island,
     optimizer_state,
+    output_cast,
     stored_array,
 )
 from mxdtype_nb.fixes.remedy import Remedy, Situation
@@ -47,15 +49,18 @@ FOR_AN_OPERAND: tuple[Callable[[Situation, Move], Iterator[Remedy]], ...] = (
 )
 FOR_THE_CALL: tuple[Callable[[Situation], Iterator[Remedy]], ...] = (
     amp_cast.remedies,
+    amp_cast.for_converted_graph,
     creation_dtype.for_output,
     full_precision.remedies,
+    kept_state.remedies,
     loading.remedies,
     optimizer_state.remedies,
+    output_cast.remedies,
 )
 
 _PER_FIRMNESS = 10  # giving way on a firmer operand outweighs a better place for the edit
 _PER_FURTHER_EDIT = 4
-_MOST_TRIED = 6
+_MOST_TRIED = 8
 _MOST_EDITS = 8
 _MOST_SHOWN = 3
 
@@ -206,7 +211,8 @@ def _title(remedies: Sequence[Remedy]) -> str:
     first, *others = dict.fromkeys(remedy.title for remedy in remedies)
     if len(others) > 2:
         return f"{first}, with {len(others)} more edits that the later lines need"
-    return ", and ".join([first, *(title[0].lower() + title[1:] for title in others)])
+    *before, last = [first, *(title[0].lower() + title[1:] for title in others)]
+    return ", and ".join(filter(None, [", ".join(before), last]))
 
 
 def _is_sound(plan: Plan) -> bool:
@@ -236,6 +242,7 @@ def best(plans: Iterable[Plan]) -> list[Plan]:
     ranked = sorted(plans, key=lambda plan: plan.rank)
     if ranked and ranked[0].works:
         ranked = [plan for plan in ranked if plan.works]
+    ranked[1:] = [plan for plan in ranked[1:] if _is_worth_showing(plan, ranked[0])]
     distinct: dict[object, Plan] = {}
     for plan in ranked:
         first = plan.remedies[0]
@@ -243,6 +250,12 @@ def best(plans: Iterable[Plan]) -> list[Plan]:
         if all(plan.edits() != kept.edits() for kept in distinct.values()):
             distinct.setdefault(key, plan)
     return list(distinct.values())[:_MOST_SHOWN]
+
+
+def _is_worth_showing(plan: Plan, first: Plan) -> bool:
+    """Not if it changes the values, or only arrives by a long way round."""
+    corrupts = plan.repair is not None and plan.repair.cost >= odd_one.CORRUPTS
+    return not corrupts and len(plan.remedies) <= len(first.remedies) + 1
 
 
 def to_fix(plan: Plan, drawing: Drawing) -> Fix:
@@ -266,9 +279,9 @@ def _what_was_checked(plan: Plan) -> str:
         return f"in the replay, {left}"
     parts = [remedy.checked for remedy in plan.remedies if remedy.checked]
     if run.checked:
-        count = f"the {len(run.checked)} operators" if len(run.checked) > 1 else "the operator"
-        how = "replayed on stand-in arrays" if run.kernels_ran else "replayed, in part by inference"
-        parts.append(f"{count} that it affects {how}" + ", forward and backward" * run.backward)
+        count = f"{len(run.checked)} affected operator" + "s" * (len(run.checked) > 1)
+        how = " on stand-in arrays" if run.kernels_ran else ", in part by type inference"
+        parts.append(f"replayed {count}{how}" + ", forward and backward" * run.backward)
     if left:
         parts.append(f"another fault follows: {left}")
     return "; ".join(parts)

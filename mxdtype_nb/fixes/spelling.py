@@ -147,7 +147,10 @@ def brief(spot: Spot) -> str:
     text = " ".join(spot.text.split())
     if len(text) <= 32:
         return text
-    return f"{spot.callee}(...)" if spot.callee else text[:29] + "..."
+    function = spot.at(spot.node.func).text if spot.callee else ""
+    if function:
+        return f"{function if len(function) <= 24 else spot.callee}(...)"
+    return text[:29] + "..."
 
 
 def ran_unwatched(scene: Scene, spot: Spot, besides: Sequence[Spot] = ()) -> bool:

@@ -81,5 +81,6 @@ def _initialize_cheaply(parameter: Any) -> None:
     if parameter._data is None:
         _, devices, _, data = parameter._deferred_init or (None, [mx.cpu()], None, None)
         parameter._deferred_init = (mx.init.One(), devices, mx.init.One(), data)
+        parameter._grad_req = "null"
         if parameter.shape is not None and all(size > 0 for size in parameter.shape):
             parameter._finish_deferred_init()

@@ -32,6 +32,16 @@ class Budget(NamedTuple):
     slow_after: float = 2.0
 
 
+class Onlooker(NamedTuple):
+    """What this process does while it waits."""
+
+    on_slow: Callable[[], None] = lambda: None
+    meanwhile: Callable[[], object] = lambda: None
+
+
+_NOBODY = Onlooker()
+
+
 class OutOfTime(BaseException):
     """Not an Exception, so that it passes through the replayed code of the user."""
 
@@ -68,19 +78,19 @@ def run(
     budget: Budget,
     *,
     uses_gpu: bool = False,
-    on_slow: Callable[[], None] = lambda: None,
+    onlooker: Onlooker = _NOBODY,
 ) -> tuple[Result | None, bool]:
     """The best result, and whether the work came to its end."""
     supervisor = Supervisor(time.monotonic() + budget.seconds)
     results: list[Result] = []
-    slow = threading.Timer(budget.slow_after, on_slow)
+    slow = threading.Timer(budget.slow_after, onlooker.on_slow)
     slow.daemon = True
     finished: bool | None = None
     try:
         slow.start()
         if can_fork() and not uses_gpu:  # CUDA does not survive a fork
             while finished is None and len(supervisor.deadly) < _MOST_CRASHES:
-                finished = _run_forked(work, supervisor, budget, results)
+                finished = _run_forked(work, supervisor, budget, results, onlooker)
         else:
             finished = _run_here(work, supervisor, results)
     finally:
@@ -123,7 +133,11 @@ def _silence() -> Iterator[None]:
 
 
 def _run_forked(
-    work: Work[Result], supervisor: Supervisor, budget: Budget, results: list[Result]
+    work: Work[Result],
+    supervisor: Supervisor,
+    budget: Budget,
+    results: list[Result],
+    onlooker: Onlooker,
 ) -> bool | None:
     """None if the copy crashed in an attempt, which the next copy will leave out."""
     reader, writer = Pipe(duplex=False)
@@ -138,6 +152,7 @@ def _run_forked(
     attempt = None
     try:
         writer.close()
+        onlooker.meanwhile()
         while reader.poll(max(0.0, supervisor.deadline - time.monotonic())):
             kind, content = reader.recv()
             if kind == "attempt":

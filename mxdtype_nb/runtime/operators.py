@@ -135,6 +135,10 @@ def ports(call: Call, count: int) -> tuple[str, ...]:
     return (*names[:reads], *["out"] * call.writes)
 
 
+def requested_dtype(call: Call) -> str | None:
+    return dtype_name((call.attr("dtype") or "").strip("'") or None)
+
+
 def with_dtype(call: Call, dtype: str) -> Call:
     """The call as it would be with ``dtype=``."""
     text = repr(dtype) if call.attr(PACKED) else dtype

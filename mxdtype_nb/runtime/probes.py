@@ -22,6 +22,7 @@ _FALLBACKS = ("float32", "int32", "int64", "float64", "uint8")
 _NUMERIC = re.compile(r"[-+\d\s.,()\[\]eL]*(None[-\d\s,()\[\]]*)*")
 _NEVER_PROBED = ("Custom", "Cast", trace.ALLOCATE, trace.GRAPH, trace.PASS_ON)
 _CRASHED = "this call crashes MXNet"
+_UNINFERRED = "MXNet infers no dtype for the output"
 
 
 class Verdict(NamedTuple):
@@ -118,7 +119,8 @@ def _probe(
 ) -> Verdict:
     if any(layout.shape is None for layout in layouts):
         types = inference.types(call, dtypes[: len(dtypes) - call.writes])
-        return Verdict(types.error, types.outputs)
+        is_stuck = types.outputs and not any(types.outputs)  # as `where` is, without a word
+        return Verdict(types.error or (_UNINFERRED if is_stuck else None), types.outputs)
     if "SyncBatchNorm" in call.op:  # it would wait for the other devices
         alone = {"ndev": "1", "key": "mxdtype-probe"}
         call = call._replace(attrs=tuple({**dict(call.attrs), **alone}.items()))

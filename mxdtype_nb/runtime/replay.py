@@ -15,15 +15,17 @@ from mxdtype_nb.runtime import blocks, hooks, inference, symbols, trace
 from mxdtype_nb.runtime.arrays import (
     context,
     drain,
+    dtype_name,
     is_numpy,
     map_arrays,
     numpy_dtype,
     stand_in,
 )
 from mxdtype_nb.runtime.loading import mxnet
+from mxdtype_nb.runtime.patching import Function, Patches
 from mxdtype_nb.runtime.probes import LARGE, Prober, Verdict
 from mxdtype_nb.runtime.recorder import Issue, Recorder, muted, thread
-from mxdtype_nb.runtime.trace import Argument, Scope, Stack, Step
+from mxdtype_nb.runtime.trace import Argument, Layout, Scope, Stack, Step
 
 
 class Replay:
@@ -38,7 +40,8 @@ class Replay:
     def active(self) -> Iterator[None]:
         self.recorder.understudy = self._understudy
         try:
-            with hooks.recording(self.recorder), mxnet().autograd.pause():
+            with hooks.recording(self.recorder), Patches() as patches, mxnet().autograd.pause():
+                patches.wrap(mxnet().gluon.Parameter, "_finish_deferred_init", _unrecorded)
                 yield
         finally:
             self.recorder.understudy, self.recorder.base = None, ()
@@ -126,12 +129,32 @@ class Replay:
         return result
 
 
+def _unrecorded(original: Function) -> Function:
+    """A stand-in for a parameter that was never initialized."""
+
+    def finish(parameter: Any) -> None:
+        *choices, data = parameter._deferred_init or (None,)
+        shape, dtype = inference.complete(parameter.shape), dtype_name(parameter.dtype)
+        with muted():
+            if choices and data is None and shape and dtype and parameter._stype == "default":
+                data = _blank(shape, dtype, Layout().device)
+                is_numpy = mxnet().util.is_np_array()
+                parameter._deferred_init = (*choices, data.as_np_ndarray() if is_numpy else data)
+            original(parameter)
+
+    return finish
+
+
+def _blank(shape: tuple[int, ...], dtype: str, device: str) -> Any:
+    # Memory that is never touched is never allocated; but integers may become divisors.
+    untouched = math.prod(shape) > LARGE and dtype_table.is_float(dtype)
+    make = mxnet().nd.empty if untouched else mxnet().nd.ones
+    return make(shape, context(device), numpy_dtype(dtype))
+
+
 def _blank_result(step: Step, verdict: Verdict, arrays: Sequence[Any]) -> Any:
     _, shapes = inference.shapes(step.call, tuple(array.shape for array in arrays))
     if not verdict.ran or len(shapes) != 1 or shapes[0] is None or not verdict.outputs[0]:
         return None
-    # Memory that is never touched is never allocated; but integers may become divisors.
-    untouched = math.prod(shapes[0]) > LARGE and dtype_table.is_float(verdict.outputs[0])
-    make = mxnet().nd.empty if untouched else mxnet().nd.ones
-    blank = make(shapes[0], context(step.layouts[0].device), numpy_dtype(verdict.outputs[0]))
+    blank = _blank(shapes[0], verdict.outputs[0], step.layouts[0].device)
     return blank.as_np_ndarray() if is_numpy(arrays[0]) else blank

@@ -33,7 +33,7 @@ def text_of(symbol: Any) -> str:
 
 
 def graph_of(symbol: Any) -> dict[str, Any]:
-    return dict(json.loads(text_of(symbol)))
+    return dict(json.loads(text_of(symbol), strict=False))
 
 
 def call_of(node: Mapping[str, Any]) -> Call:

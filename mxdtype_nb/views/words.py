@@ -11,7 +11,6 @@ from mxdtype_nb.graph import BlockPath, Place
 from mxdtype_nb.report import Finding, Fix, Report
 
 NO_FINDING = "No dtype fault found"
-REPAIRED = "Wrote "  # how the first note of a successful repair begins
 IN_FULL = 3  # findings; an exported model can have hundreds
 IN_BRIEF = 12  # headlines of the others
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -35,9 +34,9 @@ def heading(report: Report, index: int = 0) -> Heading:
     """With no finding, only a graph that was looked over is called healthy; else a note leads."""
     if report.findings:
         return Heading(report.findings[index].headline, "fault", report.notes)
+    if report.achieved:
+        return Heading(report.achieved, "healthy", report.notes)
     first, *rest = report.notes or ("",)
-    if first.startswith(REPAIRED):
-        return Heading(first, "healthy", tuple(rest))
     if first and not (report.graph and report.graph.nodes):
         return Heading(first, "neutral", tuple(rest))
     return Heading(NO_FINDING, "healthy", report.notes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import weakref
-from typing import Any
+from typing import Any, Iterator
 
 from mxdtype_nb.runtime import trace
 from mxdtype_nb.runtime.arrays import dtype_name, dtype_of, is_array, layout_of, tag_of
@@ -24,7 +24,7 @@ def history_of(parameter: Any) -> ParameterHistory:
 
 def install(patches: Patches, recorder: Recorder) -> None:
     gluon = mxnet().gluon
-    for block_class in (gluon.Block, gluon.HybridBlock, gluon.SymbolBlock):
+    for block_class in dict.fromkeys(_family(gluon.Block)):  # @use_np copies __call__ into a class
         patches.wrap(block_class, "__call__", functools.partial(_call, recorder))
     for name, hook in {
         "_init_grad": _init_grad,
@@ -37,10 +37,16 @@ def install(patches: Patches, recorder: Recorder) -> None:
         patches.wrap(gluon.Parameter, name, functools.partial(hook, recorder))
 
 
+def _family(kind: Any) -> Iterator[type]:
+    yield kind
+    for subclass in kind.__subclasses__():
+        yield from _family(subclass)
+
+
 def _call(recorder: Recorder, original: Function) -> Function:
     def call(block: Any, *args: Any, **kwargs: Any) -> Any:
         parent, outer_arguments = thread.scope, thread.arguments
-        # On 2.0, HybridBlock.__call__ goes on to Block.__call__.
+        # One class's __call__ may go on to another's.
         if not recorder.listening or (parent is not None and parent.block() is block):
             return original(block, *args, **kwargs)
         try:

@@ -19,7 +19,7 @@ from mxdtype_nb.runtime.loading import mxnet, release
 from mxdtype_nb.runtime.patching import Function, Patches
 from mxdtype_nb.runtime.recorder import MOST_STEPS, Recorder, muted, thread
 from mxdtype_nb.runtime.symbols import Birth, births
-from mxdtype_nb.runtime.trace import Argument, Binding, Call, Step, Value
+from mxdtype_nb.runtime.trace import Argument, Binding, Call, Layout, Step, Value
 
 
 def install(patches: Patches, recorder: Recorder) -> None:
@@ -135,7 +135,7 @@ def _typing(
         values = {name: _variable(recorder, name, thing, step) for name, thing in given.items()}
         known = {name: value for name, value in values.items() if value}
         step.inputs = tuple(known.values())
-        step.layouts = tuple(value.layout for value in step.inputs)
+        step.layouts = tuple(layout_of(given[n]) if is_array(given[n]) else Layout() for n in known)
         step.binding = Binding(symbol, tuple(known), shapes)
         recorder.note_failure(step, error)
         raise
