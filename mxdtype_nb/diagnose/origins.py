@@ -40,7 +40,9 @@ def origin_of(scene: Scene, links: Sequence[Link]) -> Origin:
         return _classify(scene, root, [spot] if spot else [], ())
     if root.step:
         return _made_while_watched(scene, links, root.step)
-    if root.variable and (root.declared or root.typed_at is not None or root.inferred):
+    is_typed = root.declared or root.typed_at is not None or root.inferred
+    is_taken_out = root.dtype == dtypes.DEFAULT and not links[0].reader.node
+    if root.variable and (is_typed or (is_taken_out and links[0].value.inferred)):
         return _variable(scene, links)
     return _made_unwatched(scene, links) or Origin(_unspoken(root))
 

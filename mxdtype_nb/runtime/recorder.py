@@ -134,17 +134,13 @@ class Recorder:
             self.note_failure(step, error)
             raise
         if not step.call.writes:
-            if len(step.outputs) == 1 and hasattr(result, "writable"):
-                result.handle.mxdtype = step.outputs[0]
-            else:
-                self._tag_outputs(step, flatten(result))
+            self.tag_outputs(step, result)
         return result
 
-    def _tag_outputs(self, step: Step, results: list[Any]) -> None:
-        step.outputs += tuple(
-            output_value(step, dtype_of(array), layout_of(array))
-            for array in results[len(step.outputs) :]
-        )
+    def tag_outputs(self, step: Step, result: Any) -> None:
+        results = flatten(result)
+        for array in results[len(step.outputs) :]:
+            step.outputs += (output_value(step, dtype_of(array), layout_of(array)),)
         for array, value in zip(results, step.outputs):
             array.handle.mxdtype = value
 

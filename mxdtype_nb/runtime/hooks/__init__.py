@@ -7,6 +7,7 @@ import inspect
 from types import CodeType
 from typing import Iterator
 
+from mxdtype_nb.errors import InputError
 from mxdtype_nb.runtime import operators
 from mxdtype_nb.runtime.hooks import gluon, graphs, imperative, training
 from mxdtype_nb.runtime.loading import mxnet
@@ -16,6 +17,8 @@ from mxdtype_nb.runtime.recorder import Recorder
 
 @contextlib.contextmanager
 def recording(recorder: Recorder) -> Iterator[None]:
+    if "_cy3" in mxnet().nd.CachedOp.__module__:
+        raise InputError("MXNet's Cython modules cannot be watched: set MXNET_ENABLE_CYTHON=0")
     with Patches() as patches:
         for family in (imperative, gluon, graphs, training):
             family.install(patches, recorder)

@@ -7,7 +7,7 @@ import weakref
 from typing import Any, Iterator
 
 from mxdtype_nb.runtime import trace
-from mxdtype_nb.runtime.arrays import dtype_name, dtype_of, is_array, layout_of, tag_of
+from mxdtype_nb.runtime.arrays import dtype_name, dtype_of, is_array, layout_of
 from mxdtype_nb.runtime.loading import mxnet
 from mxdtype_nb.runtime.patching import Function, Patches
 from mxdtype_nb.runtime.recorder import Recorder, muted, thread
@@ -123,11 +123,13 @@ def _fetch(recorder: Recorder, original: Function) -> Function:
     """Every read of a Parameter's data or gradient passes here."""
 
     def fetch(parameter: Any, arrays: Any, device: Any) -> Any:
-        if arrays and recorder.listening:
-            value = tag_of(arrays[0])
-            if not (value and value.parameter and value.parameter.parameter() is parameter):
-                _tag(parameter, parameter._data, is_gradient=False)
-                _tag(parameter, parameter._grad, is_gradient=True)
+        try:
+            is_tagged = arrays[0].handle.mxdtype.parameter.parameter() is parameter
+        except (AttributeError, LookupError, TypeError):
+            is_tagged = False
+        if not is_tagged and recorder.listening:
+            _tag(parameter, parameter._data, is_gradient=False)
+            _tag(parameter, parameter._grad, is_gradient=True)
         return original(parameter, arrays, device)
 
     return fetch

@@ -152,9 +152,12 @@ def by_name(names: Sequence[str], given: Any) -> dict[str, Any]:
     return dict(given) if isinstance(given, dict) else dict(zip(names, given or ()))
 
 
+_signature = functools.lru_cache(maxsize=64)(inspect.signature)
+
+
 def named_arguments(function: Function, *args: Any, **kwargs: Any) -> dict[str, Any]:
     try:
-        return dict(inspect.signature(function).bind(*args, **kwargs).arguments)
+        return dict(_signature(function).bind(*args, **kwargs).arguments)
     except TypeError:  # the call itself will say so
         return {}
 

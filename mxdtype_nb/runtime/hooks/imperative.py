@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from typing import Any, Sequence
+from typing import Any, Hashable, Sequence
 
 from mxdtype_nb.runtime import fatal, operators, trace
 from mxdtype_nb.runtime.arrays import dtype_name, dtype_of_handle
@@ -39,6 +39,7 @@ def install(patches: Patches, recorder: Recorder) -> None:
 
 def _invoke(recorder: Recorder, original: Function) -> Function:
     guarded = {operators.handle_of(op) for op in fatal.rules()}
+    array_class = mxnet().nd.NDArray
 
     def invoke(handle: int, inputs: Any, keys: Any, vals: Any, out: Any, *flags: Any) -> Any:
         if thread.muted or not recorder.listening:
@@ -46,22 +47,42 @@ def _invoke(recorder: Recorder, original: Function) -> Function:
         arrays = inputs
         if out is not None:
             arrays = [*inputs, *out] if isinstance(out, (list, tuple)) else [*inputs, out]
+        key = recorder.key(handle, arrays, vals)
+        step = recorder.steps.get(key)
+        if step is None or recorder.understudy or handle in guarded:
+            return thoroughly(key, arrays, handle, inputs, keys, vals, out, *flags)
 
-        def describe() -> Call:
-            attrs = tuple(zip(keys, map(str, vals)))
-            return Call(operators.name_of(handle), attrs, len(arrays) - len(inputs))
+        # `Recorder.run`, written out: most calls of a long run come this way.
+        step.epoch = recorder.epoch
+        try:
+            result = original(handle, inputs, keys, vals, out, *flags)
+        except Exception as error:
+            recorder.note_failure(step, error)
+            raise
+        if out is None:
+            if step.outputs and isinstance(result, array_class):
+                result.handle.mxdtype = step.outputs[0]
+            else:
+                recorder.tag_outputs(step, result)
+        return result
+
+    def thoroughly(key: Hashable, arrays: Sequence[Any], *arguments: Any) -> Any:
+        handle, inputs, keys, vals, _, *flags = arguments
+        reads = len(inputs)
+        call = Call(
+            operators.name_of(handle), tuple(zip(keys, map(str, vals))), len(arrays) - reads
+        )
 
         def issue(given: Sequence[Any]) -> Any:
-            if given is not arrays:
-                reads = len(inputs)
+            if given is not arrays:  # a replay has cast them
                 return original(handle, given[:reads], keys, vals, given[reads:] or None, *flags)
             if handle in guarded:
-                fatal.refuse(describe(), arrays)
-            return original(handle, inputs, keys, vals, out, *flags)
+                fatal.refuse(call, arrays)
+            return original(*arguments)
 
-        key = recorder.key(handle, arrays, vals)
-        step = recorder.steps.get(key) or recorder.add(key, describe(), arrays)
-        return recorder.run(step, arrays, issue)
+        return recorder.run(
+            recorder.steps.get(key) or recorder.add(key, call, arrays), arrays, issue
+        )
 
     return invoke
 
