@@ -2,6 +2,7 @@
 # make test    run the tests; MXNET=1.6.0 or 2.0.0b1 picks another release, TESTS=... some files
 # make lint    ruff, strict mypy and import-linter
 # make bench   measure what watching costs
+# make tutorials   store fresh outputs in the notebooks
 
 MXNET ?= 1.9.1
 EXTRAS ?= cpu,lab,test
@@ -13,7 +14,7 @@ SUITS := import sys; sys.exit(not (3, 8) <= sys.version_info < (3, 13))
 PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.10 python3.9 python3.8; \
 	do $$python -c '$(SUITS)' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: lab test lint bench install
+.PHONY: lab test lint bench tutorials install
 
 install: $(VENV)/has-$(EXTRAS)
 
@@ -32,6 +33,9 @@ lint: $(VENV)/has-cpu,lint
 bench: install
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/diagnosis.py
+
+tutorials: install
+	$(BIN)/python tests/tutorials.py
 
 $(VENV)/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable ".[$*]" mxnet==$(MXNET)

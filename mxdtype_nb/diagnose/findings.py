@@ -20,9 +20,10 @@ from mxdtype_nb.runtime import fatal, operators, symbols, trace
 from mxdtype_nb.runtime.gpu_graph import has_gpu_only_float16
 from mxdtype_nb.runtime.trace import Step
 from mxdtype_nb.source.documents import Spot
+from mxdtype_nb.source.names import DEFINITIONS
 
 _MOST_OPERANDS = 12
-_SIDES = ("lhs", "rhs", "x", "y", "a", "b", "x1", "x2", "out")  # names that would tell nothing
+_WEIGHTS = ("weight", "bias", "gamma", "beta", "moving_mean", "moving_var")
 
 
 def kind_of(scene: Scene, fault: Fault) -> Kind:
@@ -151,19 +152,16 @@ def _headline(
     port = ports_of(step)[step.inputs.index(move.value)]
     if kind == "unsupported":
         subject = "computes" if move.value is step.inputs[0] else f"takes its {port}"
-        only = f"{subject} only in {_either(accepts)}" if accepts else "has no kernel for it"
+        is_short = 0 < len(accepts) <= 2
+        only = f"{subject} only in {' or '.join(accepts)}" if is_short else "has no kernel for it"
         return f"{move.source} reached {op}, which {only}"
-    if symbols.is_weight(move.value) and not move.value.is_gradient and port not in _SIDES:
+    if symbols.is_weight(move.value) and not move.value.is_gradient and port in _WEIGHTS:
         return f"the {port} of {op} is {move.source}, but must be {move.target} for this data"
     others = zip(ports_of(step), step.inputs, given)
     weights = [p for p, v, dtype in others if symbols.is_weight(v) and dtype == move.target]
-    if weights and weights[0] not in _SIDES and " " not in weights[0]:
+    if weights and weights[0] in _WEIGHTS:
         return f"{move.source} reached {op}, whose {weights[0]} is {move.target}"
     return f"{move.source} meets {move.target} in {op}"
-
-
-def _either(names: Sequence[str]) -> str:
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _odd_lineage(scene: Scene, fault: Fault, repair: Repair | None) -> Sequence[Link]:
@@ -184,7 +182,7 @@ def _trail(scene: Scene, step: Step, links: Sequence[Link]) -> list[Place]:
         spots: list[Spot | None] = list(origins.origin_of(scene, chain).trail)
         if spots:
             spots += [scene.issuer(link.reader) for link in reversed(chain[1:])]
-            places = [spot.place() for spot in spots if spot]
+            places = [s.place() for s in spots if s and not isinstance(s.node, DEFINITIONS)]
             by_line: dict[tuple[str, int], Place] = {}
             for place in filter(None, places):
                 by_line.setdefault((place.file, place.line), place)

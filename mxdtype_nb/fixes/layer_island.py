@@ -62,7 +62,10 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
 
 def _hybridize_again(handle: spelling.Handle, root: Any) -> list[str]:
     """A graph that is already cached knows nothing of the casts."""
-    if not vars(root).get("_active"):
+    spots = handle.statement.document.spots
+    above = [spot for spot in spots if spot.callee and spot.end <= handle.statement.start]
+    is_fresh = [spot.callee for spot in above[-1:]] == ["hybridize"]
+    if not vars(root).get("_active") or is_fresh:
         return []
     flags = [f"{name}=True" for name, value in dict(root._flags).items() if value is True]
     return [f"{handle.expression(root)}.hybridize({', '.join(flags)})"]

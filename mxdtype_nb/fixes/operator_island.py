@@ -53,14 +53,13 @@ def casting_back(situation: Situation, move: Move, casts: Remedy) -> Remedy | No
     siblings = [f.step for f in situation.alike if scene.issuer(f.step) == call]
     outputs += [value for sibling in siblings for value in sibling.outputs]
     opening, closing = changes
+    widens_weights = step.node and any(v.inferred and symbols.is_weight(v) for v in step.inputs)
     return dataclasses.replace(
         named,
         changes=[opening, *casts.changes, closing],
         effect=casts.effect + Effect(values=dict.fromkeys(outputs, move.source)),
         rank=casts.rank - 0.5,
-        cost=f"that call works on {move.target} copies"
-        + " and keeps float32 weights"
-        * any(v.inferred and symbols.is_weight(v) for v in step.inputs),
+        cost=f"that call works on {move.target} copies" + " and weights" * bool(widens_weights),
     )
 
 

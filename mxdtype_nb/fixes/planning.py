@@ -8,6 +8,7 @@ import functools
 import operator
 from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
+from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import odd_one
 from mxdtype_nb.diagnose.drawing import Drawing, refusal
 from mxdtype_nb.diagnose.findings import kind_of
@@ -86,6 +87,10 @@ class Plan:
         further = _PER_FURTHER_EDIT * (len(self.remedies) - 1)
         return not self.works, bool(self.run and self.run.faults), self.remedies[0].rank + further
 
+    @property
+    def is_last_resort(self) -> bool:
+        return self.remedies[0].rank == full_precision.LAST_RESORT
+
     def edits(self) -> tuple[Edit, ...]:
         return editing.apply(change for remedy in self.remedies for change in remedy.changes)
 
@@ -98,14 +103,11 @@ class Planner:
         self.alike = _alike(fault, self.faults)
 
     def untried(self) -> list[Plan]:
-        found = _candidates(self.scene, self.fault, self.alike)
-        last_resort = [
-            c for c in found[_MOST_TRIED:] if c.remedy.rank >= full_precision.LAST_RESORT
+        found = [
+            Plan((r,), repair) for r, repair in _candidates(self.scene, self.fault, self.alike)
         ]
-        plans = [
-            Plan((remedy,), repair) for remedy, repair in found[:_MOST_TRIED] + last_resort[:1]
-        ]
-        return list(filter(_is_sound, plans))
+        last_resort = [plan for plan in found[_MOST_TRIED:] if plan.is_last_resort]
+        return list(filter(_is_sound, found[:_MOST_TRIED] + last_resort[:1]))
 
     def tried(self, plan: Plan) -> Plan:
         """The plan with whatever further edits the replay shows to be needed."""
@@ -242,7 +244,7 @@ def best(plans: Iterable[Plan]) -> list[Plan]:
     ranked = sorted(plans, key=lambda plan: plan.rank)
     if ranked and ranked[0].works:
         ranked = [plan for plan in ranked if plan.works]
-    ranked[1:] = [plan for plan in ranked[1:] if _is_worth_showing(plan, ranked[0])]
+    ranked[1:] = [plan for plan in ranked[1:] if _is_worth_showing(plan, ranked)]
     distinct: dict[object, Plan] = {}
     for plan in ranked:
         first = plan.remedies[0]
@@ -252,10 +254,17 @@ def best(plans: Iterable[Plan]) -> list[Plan]:
     return list(distinct.values())[:_MOST_SHOWN]
 
 
-def _is_worth_showing(plan: Plan, first: Plan) -> bool:
+def _is_worth_showing(plan: Plan, ranked: Sequence[Plan]) -> bool:
     """Not if it changes the values, or only arrives by a long way round."""
     corrupts = plan.repair is not None and plan.repair.cost >= odd_one.CORRUPTS
-    return not corrupts and len(plan.remedies) <= len(first.remedies) + 1
+    targets = {*plan.effect.values.values(), *plan.effect.reads.values()}
+    is_last_resort_in_steps = (
+        len(plan.remedies) > 1
+        and targets == {dtypes.DEFAULT}
+        and any(other.is_last_resort for other in ranked if other is not plan)
+    )
+    is_long = len(plan.remedies) > len(ranked[0].remedies) + 1
+    return not (corrupts or is_last_resort_in_steps or is_long)
 
 
 def to_fix(plan: Plan, drawing: Drawing) -> Fix:

@@ -1,0 +1,94 @@
+"""The tutorials and the manual's examples do what they say."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+import tutorials
+from nbconvert import HTMLExporter
+from shells import Shell, isolated
+
+pytestmark = pytest.mark.one_release
+
+ROOT = Path(__file__).parents[1]
+HEADLINES = {
+    "01_quickstart": ["float32 reached Convolution, whose weight is float16"],
+    "02_float16_training": [
+        "float32 reached Convolution, whose weight is float16",
+        "float16 reached SyncBatchNorm, which computes only in float32",
+    ],
+    "03_amp_loss_scaler": ["float16 meets float32 in multi_all_finite"],
+    "04_module_monitor": ["float16 reached sort, which has no kernel for it"],
+    "05_export_to_tvm": [],
+    "06_plan_float16": ["float16 reached InstanceNorm, which computes only in float32"],
+}
+RESULTS = {  # of the last cell
+    "01_quickstart": "((4, 10), numpy.float16)",
+    "02_float16_training": "float16",
+    "03_amp_loss_scaler": "numpy.float16",
+    "04_module_monitor": "numpy.float16",
+    "05_export_to_tvm": "{'mxnet': 0, 'relay': 0}",
+    "06_plan_float16": "float16",
+}
+# Fails unless the fix that the product offers is the cell that the tutorial prints next.
+SAME_FIX = """\
+import mxdtype_nb
+fix = mxdtype_nb.last_report().findings[0].fixes[0]
+assert (fix.status, fix.edits[0].after.strip()) == ("verified", {!r}), fix.edits[0].after
+"""
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def fails(cell):
+    return "raises-exception" in cell.metadata.get("tags", ())
+
+
+def texts(cell):
+    return [output.data["text/plain"] for output in cell.outputs if "data" in output]
+
+
+def headlines(notebook):
+    reports = [next(filter(None, texts(cell))) for cell in filter(fails, code_cells(notebook))]
+    return [report.splitlines()[0] for report in reports]
+
+
+@pytest.mark.parametrize("path", tutorials.ALL, ids=lambda path: path.stem)
+def test_a_tutorial_runs_in_a_real_kernel(path):
+    notebook = nbformat.read(path, as_version=4)
+    cells = code_cells(notebook)
+    for failing, corrected in zip(cells, cells[1:]):
+        if fails(failing):
+            check = SAME_FIX.format(corrected.source.partition("\n")[2])
+            notebook.cells.insert(notebook.cells.index(corrected), nbformat.v4.new_code_cell(check))
+    tutorials.execute(notebook)
+    assert headlines(notebook) == HEADLINES[path.stem]
+    assert RESULTS[path.stem] in texts(code_cells(notebook)[-1])[-1]
+    for cell in filter(fails, code_cells(notebook)):
+        assert cell.outputs[-1].ename == "MXNetError"
+        assert len("\n".join(cell.outputs[-1].traceback).splitlines()) < 6
+
+
+@pytest.mark.parametrize("path", tutorials.ALL, ids=lambda path: path.stem)
+def test_a_tutorial_reads_without_a_kernel(path):
+    notebook = nbformat.read(path, as_version=4)
+    assert headlines(notebook) == HEADLINES[path.stem]
+    assert not re.search(r"site-packages|/tmp/|/home/|widget-view", path.read_text("utf-8"))
+    assert "data:image/svg+xml" in HTMLExporter().from_notebook_node(notebook)[0]
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", *sorted(f"docs/{p.name}" for p in ROOT.glob("docs/*.md"))]
+)
+@isolated
+def test_the_examples_of_a_page_run_and_its_links_lead_somewhere(page):
+    text = (ROOT / page).read_text("utf-8")
+    with Shell(prelude="pass") as shell:
+        for example in re.findall(r"^```i?python\n(.*?)^```", text, re.M | re.S):
+            outcome = shell.run(example)
+            assert (outcome.error is not None) == ("# fails" in example), outcome.output
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert ((ROOT / page).parent / target).exists()

@@ -1,0 +1,38 @@
+"""Execute a tutorial in a real kernel. As a script, store fresh outputs in all of them."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+ALL = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+
+def execute(notebook):
+    with tempfile.TemporaryDirectory() as folder:
+        client = NotebookClient(
+            notebook,
+            timeout=300,
+            record_timing=False,
+            store_widget_state=False,
+            resources={"metadata": {"path": folder}},
+        )
+        return client.execute(env={**os.environ, "IPYTHONDIR": folder})
+
+
+def outlives_the_kernel(output):
+    """Not the widget, the progress notice, or MXNet's warnings, which hold paths."""
+    data = output.get("data", {"text/plain": "an error or a stream"})
+    return output.get("name") != "stderr" and bool(data["text/plain"]) and WIDGET not in data
+
+
+if __name__ == "__main__":
+    for path in ALL:
+        notebook = execute(nbformat.read(path, as_version=4))
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                cell.outputs = list(filter(outlives_the_kernel, cell.outputs))
+        nbformat.write(notebook, path)
