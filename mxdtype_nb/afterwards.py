@@ -20,7 +20,7 @@ _NEEDS_WATCHING = (
 
 def explain_error(error: BaseException, as_gpu: bool) -> None:
     known = latest.last_failure()
-    if known and getattr(error, "_mxdtype_reported", False):
+    if known and latest.is_reported(error):
         display.show(known.report)
         return
     entries = stacks.unwound(error.__traceback__)

@@ -32,3 +32,12 @@ def keep(report: Report, cell: str | None = None) -> None:
     _report = report
     if report.findings:
         _failure = Failure(report, cell)
+
+
+def mark(error: BaseException, reported: bool) -> None:
+    """On the exception itself: holding it here would keep its frames' arrays alive."""
+    vars(error)["_mxdtype_reported"] = reported
+
+
+def is_reported(error: BaseException) -> bool:
+    return bool(vars(error).get("_mxdtype_reported"))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from IPython.core.error import UsageError
 
-from mxdtype_nb import cells
+from mxdtype_nb import cells, latest
 
 if TYPE_CHECKING:
     from mxdtype_nb.watching import Watch
@@ -97,7 +97,7 @@ class ShellHooks:
             error.__traceback__ = self._escaping[1]
             exc_tuple = type(error), error, error.__traceback__
             options.update(tb_offset=0, running_compiled_code=self._escaping[1] is not None)
-        if not getattr(error, "_mxdtype_reported", False):
+        if not latest.is_reported(error):
             return self._show_traceback(exc_tuple, *args, **options)
         vars(error)["_render_traceback_"] = lambda: _short_traceback(error)
         try:

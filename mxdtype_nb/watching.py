@@ -122,29 +122,41 @@ class Watch:
     def report(self, error: BaseException) -> bool:
         """Show the report on `error` once, if it is a dtype error; and say whether it is."""
         # After an interrupt, waiting for the engine could take as long as the run itself.
-        if isinstance(error, Exception) and error is not self._judged and not _is_reported(error):
+        if (
+            isinstance(error, Exception)
+            and error is not self._judged
+            and not latest.is_reported(error)
+        ):
             pending, self._judged = drain(), error
             self._judge(error, None)
-            if not _is_reported(error):
+            if not latest.is_reported(error):
                 _mention(pending, "MXNet also held this error, which nothing had read")
         error.__traceback__ = stacks.without_our_frames(error.__traceback__)
-        return _is_reported(error)
+        return latest.is_reported(error)
 
     def _judge(self, error: BaseException | None, note: str | None) -> None:
-        subject, failed = error, None
+        """An error that was swallowed in a callback may be the cause of the one that came out."""
         swallowed = [pair for pair in self._recorder.swallowed if _escaped_callback(pair[1])]
-        if swallowed and (error is None or "Custom" in str(error)):
-            (failed, subject), note = swallowed[0], None if error else _ONLY_PRINTED
-        if subject is None or not loading.imported():
-            return
+        step, hidden = swallowed[0] if swallowed else (None, None)
+        if error and hidden and "Custom" in str(error):
+            latest.mark(error, self._present(hidden, step, None))
+        elif error and self._present(error, None, note):
+            latest.mark(error, True)
+        elif hidden:
+            self._present(hidden, step, _ONLY_PRINTED)
+
+    def _present(self, error: BaseException, failed: Step | None, note: str | None) -> bool:
+        if not loading.imported():
+            return False
         with paused(), guarded():
             documents = cells.so_far(self._cell)
-            report = self._diagnose(subject, failed, documents)
+            report = self._diagnose(error, failed, documents)
             if report.findings:
                 report = dataclasses.replace(report, notes=(*filter(None, [note]), *report.notes))
                 latest.keep(report, documents[-1].name if documents else None)
-                vars(error or subject)["_mxdtype_reported"] = True
                 self._show(report)
+                return True
+        return False
 
     def _diagnose(
         self, error: BaseException, failed: Step | None, documents: Sequence[Document]
@@ -160,10 +172,6 @@ class Watch:
         run = analysis.Run(error, documents, self._recorder, failed, self.as_gpu)
         with display.progress() as onlooker:
             return analysis.analyze(run, onlooker)
-
-
-def _is_reported(error: BaseException) -> bool:
-    return bool(getattr(error, "_mxdtype_reported", False))
 
 
 def _is_from_a_library(error: BaseException) -> bool:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import re
 from collections.abc import MappingView
 from typing import Any
 
+from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.runtime import blocks
 from mxdtype_nb.runtime.arrays import is_array
 from mxdtype_nb.runtime.loading import mxnet
 
-_LIBRARIES = re.compile(r"mxnet\.(ndarray|numpy|image|context|device|gluon\.(utils|rnn))|numpy")
+_LIBRARIES = re.compile(
+    r"mxnet\.(ndarray|numpy|image|context|device|gluon\.(utils|rnn|loss))|numpy|math$"
+)
 _ACTS = re.compile(
     r"_?(save|load|dump|download|seed|shuffle|set|reset|attach|backward|waitall|copyto|fill|put"
     r"|place|resize|sort$|partition|tofile|itemset|memmap|use_np|Custom)|.*_update"
@@ -34,11 +38,10 @@ def may_call(function: Any, args: list[Any], kwargs: dict[str, Any]) -> bool:
     name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
     if isinstance(owner, dict) or type(owner).__module__.startswith("mxnet.gluon"):
         return name in (*_READERS, "begin_state", "unroll")
-    is_numpy = isinstance(function, numpy.ufunc) or isinstance(
-        owner, (numpy.ndarray, numpy.generic)
-    )
-    module = "numpy" if is_numpy else getattr(function, "__module__", None) or ""
-    if module.startswith("numpy") and ("out" in kwargs or "random" in module):
+    kinds = (numpy.ndarray, numpy.generic, numpy.random.RandomState, numpy.random.Generator)
+    is_numpy = isinstance(function, numpy.ufunc) or isinstance(owner, kinds)
+    module = "numpy" if is_numpy else lookup.module_of(getattr(function, "__func__", function))
+    if module.startswith("numpy") and "out" in kwargs:
         return False
     is_mxnet_sort = name == "sort" and module.startswith("mxnet")
     return bool(_LIBRARIES.match(module)) and (is_mxnet_sort or not _ACTS.match(name))
@@ -53,8 +56,13 @@ def first_items(iterable: Any) -> list[Any]:
     return list(itertools.islice(iterable, 1)) if loader or plain or is_array(iterable) else []
 
 
-def finite(function: Any) -> Any:
-    """`zip` and `enumerate` give iterators, which may not be read; these give lists."""
+def substitute(function: Any) -> Any:
+    """`zip` and `enumerate` give iterators, which may not be read; these give lists.
+
+    A generator of random numbers is replaced by a copy, so that the user's does not move on.
+    """
+    if lookup.module_of(getattr(function, "__self__", None)).startswith("numpy.random"):
+        return getattr(copy.deepcopy(function.__self__), function.__name__)
     if function is zip or function is enumerate:
         return functools.partial(_first_of, function)
     return function

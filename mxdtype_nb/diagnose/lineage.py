@@ -67,7 +67,12 @@ def _donor(scene: Scene, value: Value) -> Link | None:
         return None
     # A layer's weights set its dtype; but BatchNorm's are float32 for float16 data too.
     weights = [donor for donor in given if donor.parameter and "BatchNorm" not in step.call.op]
-    return Link((weights or given)[0], step)
+    casts = [donor for donor in given if _is_cast((donor.root or donor).step)]
+    return Link((weights or casts or given)[0], step)
+
+
+def _is_cast(step: Step | None) -> bool:
+    return step is not None and step.call.op == "Cast"
 
 
 class Use(NamedTuple):

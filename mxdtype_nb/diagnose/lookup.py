@@ -149,5 +149,7 @@ def module_of(thing: Any) -> str:
     """The module that defines a function or a class, or that of an instance's class."""
     if inspect.ismodule(thing):
         return thing.__name__
-    owner = thing if inspect.isfunction(thing) or inspect.isclass(thing) else type(thing)
-    return str(owner.__module__)
+    is_named = inspect.isfunction(thing) or inspect.isclass(thing) or inspect.isbuiltin(thing)
+    owner = thing if is_named else type(thing)
+    module = str(owner.__module__)  # MXNet's generated operators leave out their package
+    return f"mxnet.{module}" if module.partition(".")[0] in ("ndarray", "symbol") else module

@@ -20,16 +20,18 @@ from mxdtype_nb.runtime.trace import Step, Value
 _WHOLE_NUMBERS = 0.2
 _INHERITED = 0.5
 _DEFAULT = 1.0
-_KEPT = 1.5  # inherited, but on purpose: dtype=source.dtype
+_KEPT = 1.5
 _CHOSEN_FLOAT32 = 2.0
 _DEFAULT_WEIGHT = 2.5
 _CHOSEN = 3.0
 _CHOSEN_WEIGHT = 3.5
+_WIDENED = 4.0
 _FIXED = 6.0  # written to, stored, or just set by an earlier part of the same fix
 CORRUPTS = 10.0  # added for a cast that would change the values, not only round them
 
 _INDICES = ("argmax", "argmin", "argsort", "topk", "_npi_argmax", "_npi_argmin", "argmax_channel")
-_WHOLE = (*_INDICES, "_zeros", "_ones", "_arange", "one_hot", "round", "floor", "ceil")
+_COUNTS = ("_random_poisson", "_sample_poisson", "_random_negative_binomial")
+_WHOLE = (*_INDICES, *_COUNTS, "_zeros", "_ones", "_arange", "one_hot", "round", "floor", "ceil")
 _KEEP_WHOLE = ("Reshape", "expand_dims", "sum", "transpose", "slice", "slice_axis", "squeeze")
 _FLOAT16_TINY = 6e-8
 
@@ -80,7 +82,9 @@ def _move(scene: Scene, step: Step, value: Value, source: str, target: str) -> M
 
 
 def is_written(step: Step, value: Value) -> bool:
-    return value in step.inputs[len(step.inputs) - step.call.writes :]
+    # After the weight and its gradient, an update operator takes the state that it changes.
+    first = 2 if step.call.op.endswith("_update") else len(step.inputs) - step.call.writes
+    return value in step.inputs[first:]
 
 
 def _firmness(scene: Scene, step: Step, move: Move) -> float:
@@ -97,18 +101,27 @@ def _firmness(scene: Scene, step: Step, move: Move) -> float:
         if root.owner is not None and dtype_name(root.owner.dtype) != root.dtype:
             return _INHERITED  # an array that slipped into it
         is_default = root.dtype == dtypes.DEFAULT
-        if not is_default and not root.parameter and how is How.INHERITED:
+        if not is_default and not root.parameter and how in (How.INHERITED, How.KEPT):
             return _DEFAULT_WEIGHT
         return _DEFAULT_WEIGHT if is_default else _CHOSEN_WEIGHT
     if _wants_integers(step, move):
         return 0.0
+    if how is How.CHOSEN and _is_widened_output(step, move):
+        return _WIDENED
     if how is How.CHOSEN:
         return _CHOSEN_FLOAT32 if move.source == dtypes.DEFAULT else _CHOSEN
-    if how is How.INHERITED and move.source == "float16":  # NumPy never gives that unasked
+    if move.source == "float16":  # NumPy never gives that unasked
         return _CHOSEN_FLOAT32
-    if how is How.INHERITED and move.origin.maker and lookup.dtype_argument(move.origin.maker):
-        return _KEPT
-    return _DEFAULT if how is How.DEFAULT else _INHERITED
+    return {How.KEPT: _KEPT, How.DEFAULT: _DEFAULT}.get(how, _INHERITED)
+
+
+def _is_widened_output(step: Step, move: Move) -> bool:
+    """A model's result that was cast up for the loss should not be cast down again."""
+    cast = move.root.step
+    if cast is None or cast.call.op != "Cast" or cast.dtypes != (move.target,) or step.scope:
+        return False
+    maker = cast.inputs[0].step
+    return move.target == "float16" and maker is not None and maker.scope is not None
 
 
 def _accumulates(scene: Scene, step: Step, value: Value) -> bool:
@@ -144,8 +157,8 @@ def _wants_integers(step: Step, move: Move) -> bool:
     if dtypes.is_float(move.target) or not _is_whole(move):
         return False
     is_joined = step.call.op in ("Concat", "stack", "where", "_npi_concatenate")
-    is_index = any(maker.call.op in _INDICES for maker in _makers(move))
-    return is_joined or (is_index and step.call.op.endswith(("_add", "_sub", "_mul")))
+    is_index = any(maker.call.op in (*_INDICES, *_COUNTS) for maker in _makers(move))
+    return is_joined or (is_index and step.call.op.endswith(("_add", "_sub", "_mul", "imum")))
 
 
 def _damage(scene: Scene, step: Step, move: Move) -> float:

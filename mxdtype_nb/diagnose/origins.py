@@ -19,6 +19,7 @@ from mxdtype_nb.source.documents import Spot
 
 class How(Enum):
     CHOSEN = "the user wrote the dtype out"
+    KEPT = "the user passed it on from the data, as in dtype=table.dtype"
     DEFAULT = "MXNet's default"
     INHERITED = "it came with the data, from NumPy or a file"
 
@@ -47,8 +48,10 @@ def origin_of(scene: Scene, links: Sequence[Link]) -> Origin:
     return _made_unwatched(scene, links) or Origin(_unspoken(root))
 
 
-def _unspoken(value: Value) -> How:
-    return How.DEFAULT if value.dtype == dtypes.DEFAULT else How.INHERITED
+def _unspoken(value: Value, is_passed_on: bool = False) -> How:
+    if value.dtype == dtypes.DEFAULT:
+        return How.DEFAULT
+    return How.KEPT if is_passed_on else How.INHERITED
 
 
 def _classify(scene: Scene, root: Value, trail: Sequence[Spot], callers: Sequence[Spot]) -> Origin:
@@ -57,7 +60,7 @@ def _classify(scene: Scene, root: Value, trail: Sequence[Spot], callers: Sequenc
     chosen = maker and lookup.dtype_argument(maker)
     written = chosen and lookup.spelling(scene.notebook, chosen, callers)
     is_chosen = bool(written and not lookup.is_borrowed(written) and (makers or root.parameter))
-    return Origin(How.CHOSEN if is_chosen else _unspoken(root), trail, maker)
+    return Origin(How.CHOSEN if is_chosen else _unspoken(root, bool(chosen)), trail, maker)
 
 
 def _is_mxnet_call(spot: Spot) -> bool:
@@ -68,9 +71,9 @@ def _is_mxnet_call(spot: Spot) -> bool:
 
 def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Origin:
     root, maker, callers = links[-1].value, scene.issuer(step), scene.spots(step.stack)
-    if step.call.op == "amp_cast" and step.passes_through("/amp/amp.py"):
-        inits = [call for call in scene.notebook.calls("init") if "amp" in call.text]
-        return Origin(How.CHOSEN, inits[:1] or callers[:1])
+    if is_amps_own(step):
+        init = amp_init(scene)
+        return Origin(How.CHOSEN, [init] if init else callers[:1])
     conversion = amp_conversion(scene) if step.call.op == "amp_cast" and step.node else None
     if conversion:
         return Origin(How.CHOSEN, [conversion])
@@ -85,9 +88,18 @@ def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Orig
     if step.call.op == trace.ALLOCATE and (root.dtype != dtypes.DEFAULT or chosen):
         trail = Backtrack(scene.notebook, root.dtype, callers).trail(maker)
         how = _classify(scene, root, trail[:-1], callers).how
+        how = how if how is How.CHOSEN else _unspoken(root, bool(chosen))
         return Origin(how, trail or [maker], maker)
     is_follower = root in scene.followers and root.dtype != dtypes.DEFAULT
     return Origin(How.CHOSEN if is_follower else _unspoken(root), [maker], maker)
+
+
+def is_amps_own(step: Step) -> bool:
+    return step.call.op == "amp_cast" and step.passes_through("/amp/amp.py")
+
+
+def amp_init(scene: Scene) -> Spot | None:
+    return next((call for call in scene.notebook.calls("init") if "amp" in call.text), None)
 
 
 def amp_conversion(scene: Scene) -> Spot | None:
@@ -125,7 +137,7 @@ def _variable(scene: Scene, links: Sequence[Link]) -> Origin:
     written = None if root.inferred else declaration(scene, root)
     if written:
         is_borrowed = lookup.is_borrowed(lookup.spelling(scene.notebook, written))
-        return Origin(_unspoken(root) if is_borrowed else How.CHOSEN, [written])
+        return Origin(_unspoken(root, True) if is_borrowed else How.CHOSEN, [written])
     # Outside the graph it is an array, which got its dtype when it was allocated.
     call = None if links[0].reader.node else next(iter(scene.notebook.calls("bind")), None)
     call = call or (variable_call(scene, root.variable) if root.dtype == dtypes.DEFAULT else None)
@@ -151,20 +163,21 @@ def declaration(scene: Scene, variable: Value) -> Spot | None:
         for spot in _dtype_expressions(scene, call, callers, depth=4)
         if lookup.dtype_meant(scene.notebook, spot, callers) == variable.dtype
     ]
-    described = [
-        call.argument("dtype", 2)
-        for call in scene.notebook.calls("DataDesc")
-        if variable.variable in map(lookup.held, call.arguments[:1])
-    ]
     named = [spot for spot in candidates if variable.variable in spot.parent.text]
-    named += [
-        spot
-        for spot in described
-        if spot and lookup.dtype_meant(scene.notebook, spot, callers) == variable.dtype
-    ]
+    named += _descriptions(scene, variable)
     if "label" in variable.variable:  # labels come after the data
         candidates.reverse()
     return next(iter(named or candidates), None)
+
+
+def _descriptions(scene: Scene, variable: Value) -> Iterator[Spot]:
+    """The dtypes in those DataDescs, of an iterator perhaps, that may be the variable's."""
+    for call in scene.notebook.calls("DataDesc"):
+        name, dtype = call.argument("name", 0), call.argument("dtype", 2)
+        if name and dtype and lookup.held(name) in (variable.variable, None):
+            meant = lookup.dtype_meant(scene.notebook, dtype)
+            if meant == variable.dtype or (meant is None and lookup.is_borrowed(dtype)):
+                yield dtype
 
 
 def _dtype_expressions(

@@ -63,6 +63,13 @@ class _Definition:
     level: _Level
 
 
+def _key(node: ast.expr) -> str:
+    """Under which an assignment to a name or an attribute is kept."""
+    if isinstance(node, ast.Attribute):
+        return f"{_key(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ast.dump(node)
+
+
 class Rehearsal:
     def __init__(self, scene: Scene, replay: Replay) -> None:
         self.scene, self.replay = scene, replay
@@ -125,7 +132,9 @@ class Rehearsal:
             sides = [self.value(spot.at(side), level) for side in (node.target, node.value)]
             name = "i" * is_array(sides[0]) + _OPERATORS.get(type(node.op), "")
             function = getattr(operator, name, UNKNOWN)
-            self._bind(node.target, self._apply(spot, function, sides, {}, level), level)
+            result = self._apply(spot, function, sides, {}, level)
+            if not is_array(sides[0]):  # an array is changed in place
+                self._bind(node.target, result, level)
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Yield) and node.value.value:
             raise _Return([self.value(spot.at(node.value.value), level)])
         elif isinstance(node, ast.Expr):
@@ -161,10 +170,12 @@ class Rehearsal:
                 self._bind(element, value[index] if fits else UNKNOWN, level)
         elif isinstance(target, ast.Starred):
             self._bind(target.value, UNKNOWN, level)
-        elif isinstance(target, (ast.Attribute, ast.Subscript)) and not is_array(
-            level.variables.get(getattr(target.value, "id", ""))
-        ):
-            self._bind(target.value, UNKNOWN, level)  # the real object is not changed
+        elif isinstance(target, ast.Attribute):  # the real object is not changed
+            level.variables[_key(target)] = value
+        elif isinstance(target, ast.Subscript):
+            is_filled = is_array(level.variables.get(_key(target.value)))
+            if not is_filled:
+                self._bind(target.value, UNKNOWN, level)
 
     def _first(self, iterable: Spot, level: _Level) -> Any:
         items = self._apply(
@@ -195,6 +206,8 @@ class Rehearsal:
             return (tuple if isinstance(node, ast.Tuple) else list)(parts(*node.elts))
         if level.known and spot in level.known:
             return level.known[spot]
+        if isinstance(node, ast.Attribute) and _key(node) in level.variables:
+            return level.variables[_key(node)]
         if isinstance(node, ast.Attribute):
             return apply(operator.attrgetter(node.attr), node.value)
         if isinstance(node, ast.Subscript):
@@ -228,7 +241,7 @@ class Rehearsal:
         if type(owner) is list and call.callee == "append":
             self._bind(call.node.func.value, [*owner, *args], level)
         elif function is not UNKNOWN and harmless.may_call(function, args, kwargs):
-            return self._apply(call, harmless.finite(function), args, kwargs, level)
+            return self._apply(call, harmless.substitute(function), args, kwargs, level)
         elif call.callee in harmless.CHANGE_DTYPES and not call.argument("dtype"):
             raise _Stop
         return self._enter(call, function, args, kwargs, level)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import sys
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from mxdtype_nb.diagnose import origins, parameters
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.remedy import Remedy, Situation
+from mxdtype_nb.runtime.trace import Step
 from mxdtype_nb.source import editing
 
 
@@ -47,10 +48,28 @@ def for_converted_graph(situation: Situation) -> Iterator[Remedy]:
         yield Remedy(
             f"Skip {call.callee} here: this device has no float16 {step.call.op}",
             editing.replace(call, f"({', '.join(texts)})" if texts[1:] else texts[0]),
-            Effect(
-                {value: "float32" for cast in casts for value in cast.outputs},
-                replaced=frozenset(casts),
-            ),
+            _undone(casts),
             -10.0,
             "all of it runs in float32",
         )
+
+
+def without_float16(situation: Situation) -> Iterator[Remedy]:
+    """An empty list of float16 operators leaves the rest of AMP, such as its scaler, working."""
+    scene, step = situation.scene, situation.fault.step
+    casts = [other for other in scene.steps if origins.is_amps_own(other)]
+    is_cast = any(value.step in casts for value in step.inputs)
+    call = origins.amp_init(scene)
+    if situation.kind == "unsupported" and is_cast and call:
+        yield Remedy(
+            f"Keep AMP in float32 here: this device has no float16 {step.call.op}",
+            editing.set_keyword(call, "target_precision_ops", "[]"),
+            _undone(casts),
+            -10.0,
+            "all of it runs in float32; restart the kernel, because AMP starts only once",
+        )
+
+
+def _undone(casts: Sequence[Step]) -> Effect:
+    values = {value: "float32" for cast in casts for value in cast.outputs}
+    return Effect(values, replaced=frozenset(casts))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
@@ -20,7 +21,7 @@ from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
 
 # On integers these truncate or wrap round, so the cast must come before them.
-_NEED_FLOATS = ("div", "mul_scalar", "minus", "_sub", "mean", "sqrt", "power", "exp", "log")
+_NEED_FLOATS = re.compile(r"div|mul_scalar|minus|_sub|mean|sqrt|power|(^|_)(exp|log)(m?\d+p?)?$")
 
 
 def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
@@ -69,7 +70,7 @@ def links_to_cast(move: Move) -> Sequence[Link]:
     if dtypes.is_float(move.source) or not dtypes.is_float(move.target):
         return move.links
     ops = [link.reader.call.op for link in move.links]
-    lossy = [i for i, op in enumerate(ops) if any(part in op for part in _NEED_FLOATS)]
+    lossy = [i for i, op in enumerate(ops) if _NEED_FLOATS.search(op)]
     return move.links[max(lossy, default=0) :]
 
 

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose.lineage import Use, uses
-from mxdtype_nb.diagnose.odd_one import Move
+from mxdtype_nb.diagnose.odd_one import Move, is_written
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes import cast_input
@@ -26,8 +26,11 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
         name = spot.node.id
         attributes = {getattr(r.parent.node, "attr", "") for r in names.reads(scene.notebook, name)}
         bindings = names.assignments(scene.notebook, spot)
-        if "attach_grad" in attributes or use.value.parameter:
+        if attributes & {"attach_grad", "grad"} or use.value.parameter:
             continue  # a copy has no gradient
+        is_alias = bool(bindings) and isinstance(bindings[0].value.node, ast.Attribute)
+        if is_alias and any(is_written(step, use.value) for step in scene.readers(use.value)):
+            continue  # the write would go to a copy
         literal = editing.quoted(spot, move.target)
         is_own = bool(bindings) and bindings[0].target.document is spot.document
         if spot.function and name in names.parameters(spot.function):

@@ -30,6 +30,8 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
         return
     loss = dtypes.loss(move.source, move.target)
     rank = 0.0 if root.step else 3.0 if loss else 0.5
+    if is_computed and not dtypes.is_float(move.source):
+        rank += 3  # what was computed in integers would come out differently
     if move.origin.how is How.CHOSEN:
         rank += 6
     dtype = spelling.dtype_at(situation, maker, move.target)

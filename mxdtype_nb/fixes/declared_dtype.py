@@ -9,7 +9,7 @@ from mxdtype_nb.diagnose import origins
 from mxdtype_nb.diagnose.odd_one import Move
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes.remedy import Remedy, Situation
-from mxdtype_nb.source import editing
+from mxdtype_nb.source import editing, names
 
 
 def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
@@ -17,7 +17,8 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
     if not root.declared or root.inferred or root.typed_at is not None:
         return
     written = origins.declaration(situation.scene, root)
-    if written:
+    is_shared = written and written.enclosing(*names.COMPREHENSIONS)  # with other variables
+    if written and not is_shared:
         yield Remedy(
             f"Declare {root.variable} as {move.target}",
             editing.replace(written, editing.quoted(written, move.target)),

@@ -18,6 +18,7 @@ from mxdtype_nb.diagnose.simulation import Effect, Fault, Simulation, simulate
 from mxdtype_nb.fixes import (
     amp_cast,
     begin_state,
+    cast_attribute,
     cast_block,
     cast_input,
     cast_variable,
@@ -25,6 +26,7 @@ from mxdtype_nb.fixes import (
     declared_dtype,
     full_precision,
     kept_state,
+    late_cast,
     layer_island,
     loading,
     operator_island,
@@ -39,6 +41,7 @@ from mxdtype_nb.source import editing
 
 FOR_AN_OPERAND: tuple[Callable[[Situation, Move], Iterator[Remedy]], ...] = (
     begin_state.remedies,
+    cast_attribute.remedies,
     cast_block.remedies,
     cast_input.remedies,
     cast_variable.remedies,
@@ -51,9 +54,11 @@ FOR_AN_OPERAND: tuple[Callable[[Situation, Move], Iterator[Remedy]], ...] = (
 FOR_THE_CALL: tuple[Callable[[Situation], Iterator[Remedy]], ...] = (
     amp_cast.remedies,
     amp_cast.for_converted_graph,
+    amp_cast.without_float16,
     creation_dtype.for_output,
     full_precision.remedies,
     kept_state.remedies,
+    late_cast.remedies,
     loading.remedies,
     optimizer_state.remedies,
     output_cast.remedies,

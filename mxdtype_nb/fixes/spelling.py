@@ -7,7 +7,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import lookup
-from mxdtype_nb.diagnose.lineage import operand_spots
+from mxdtype_nb.diagnose.lineage import lineage
 from mxdtype_nb.diagnose.scene import Scene, in_hybrid_forward
 from mxdtype_nb.fixes.remedy import Situation
 from mxdtype_nb.runtime import blocks
@@ -25,25 +25,32 @@ def dtype_at(situation: Situation, spot: Spot, dtype: str) -> Spelling:
     """``other.dtype`` if the array that `dtype` comes from is at hand; otherwise a literal."""
     scene, step = situation.scene, situation.fault.step
     anchors = {v for v, d in zip(step.inputs, situation.fault.dtypes) if d == dtype == v.dtype}
-    if in_hybrid_forward(spot):
-        weight = _own_weight(step, spot, dtype)
-        if weight:
-            return Spelling(f"{weight}.dtype", True)
-    elif not step.node:
+    lender = None
+    if not in_hybrid_forward(spot) and not step.node:
+        lender = next(_arrays_at_hand(scene, step, anchors, spot), None)
+    if lender is None and (spot.function and (in_hybrid_forward(spot) or not step.node)):
+        lender = _own_weight(step, spot, dtype)
+    return Spelling(f"{lender}.dtype" if lender else editing.quoted(spot, dtype), bool(lender))
+
+
+def _arrays_at_hand(scene: Scene, step: Step, anchors: set[Value], spot: Spot) -> Iterator[str]:
+    """The names that hold an anchor; in a function, also those from which one was computed."""
+    sources = {link.value for anchor in anchors for link in lineage(scene, step, anchor)}
+    for wanted in (anchors, sources) if spot.function else (anchors,):
         for call, frame in scene.sites(step.stack):
-            for operand in operand_spots(call, frame) if call.function == spot.function else ():
-                thing = lookup.held(operand, frame.names)
-                is_anchor = type(thing) is Value and thing in anchors
-                if is_anchor and _is_readable_at(scene, operand, spot):
-                    return Spelling(f"{operand.text}.dtype", True)
-    return Spelling(editing.quoted(spot, dtype), False)
+            for node in ast.walk(call.node) if call.function == spot.function else ():
+                thing = isinstance(node, ast.Name) and lookup.held(call.at(node), frame.names)
+                is_wanted = type(thing) is Value and thing in wanted
+                if is_wanted and _is_readable_at(scene, call.at(node), spot):
+                    yield call.at(node).text
 
 
 def _is_readable_at(scene: Scene, operand: Spot, spot: Spot) -> bool:
-    if not isinstance(operand.node, ast.Name) or operand.document is not spot.document:
+    if operand.document is not spot.document:
         return False
     if operand.statement == spot.statement:
-        return operand.parent.contains(spot)
+        loop = operand.enclosing(ast.Lambda, *names.COMPREHENSIONS)
+        return loop is None or operand.parent.contains(spot)
     latest = names.assignments(scene.notebook, operand)[:1]
     is_same_binding = all(
         isinstance(a.target.node, FUNCTIONS) or scene.notebook.is_before(a.target, spot)
@@ -58,12 +65,9 @@ def _own_weight(step: Step, spot: Spot, dtype: str) -> str | None:
     scope = step.scope
     while scope and not (owner and scope.type == owner.node.name):
         scope = scope.parent
-    if (
-        not scope
-        or scope.block() is None
-        or not function
-        or "self" not in names.parameters(function)
-    ):
+    is_method = function is not None and "self" in names.parameters(function)
+    # In __init__ the block has not been cast yet.
+    if not scope or scope.block() is None or not is_method or _is_constructor(function):
         return None
     for _, block in blocks.walk(scope.block()):
         for attribute, thing in vars(block).items():
@@ -71,6 +75,10 @@ def _own_weight(step: Step, spot: Spot, dtype: str) -> str | None:
             if is_weight and blocks.parameter_dtype(thing) == dtype != dtypes.DEFAULT:
                 return f"self{path_between(scope.block(), block)}.{attribute}"
     return None
+
+
+def _is_constructor(function: Spot | None) -> bool:
+    return function is not None and getattr(function.node, "name", "") == "__init__"
 
 
 def path_between(ancestor: Any, block: Any) -> str | None:

@@ -18,7 +18,7 @@ from mxdtype_nb.runtime.trace import Call, Layout, Step
 
 LARGE = 1 << 15  # elements
 COMMON = ("float16", "float32", "float64", "uint8", "int8", "int32", "int64")
-_FALLBACKS = ("float32", "int32", "int64", "float64", "uint8")
+_FALLBACKS = ("float32", "int32", "int64", "float64", "uint8", "bool")
 _NUMERIC = re.compile(r"[-+\d\s.,()\[\]eL]*(None[-\d\s,()\[\]]*)*")
 _NEVER_PROBED = ("Custom", "Cast", trace.ALLOCATE, trace.GRAPH, trace.PASS_ON)
 _CRASHED = "this call crashes MXNet"

@@ -29,7 +29,12 @@ def assignments(notebook: Notebook, use: Spot, callers: Sequence[Spot] = ()) -> 
             and isinstance(spot.node.ctx, ast.Store)
             and spot.node.attr == use.node.attr
         ]
-        stores.sort(key=lambda spot: spot.enclosing(ast.ClassDef) != use.enclosing(ast.ClassDef))
+        stores.sort(
+            key=lambda spot: (
+                spot.enclosing(ast.ClassDef) != use.enclosing(ast.ClassDef),
+                spot.function == use.function and not _is_bound_before(spot, use),
+            )
+        )
         return [found for store in stores for found in _assigned(store)]
     if not isinstance(use.node, ast.Name):
         return []

@@ -36,7 +36,7 @@ def seam_running(code: CodeType) -> Function | None:
         (mx.nd.register, "_imperative_invoke"),
         (mx.nd.CachedOp, "__call__"),
         (mx.gluon.Parameter, "_load_init"),
-        *((mx.sym.Symbol, name) for name in ("infer_type", "bind", "simple_bind")),
+        *((mx.sym.Symbol, name) for name in ("_infer_type_impl", "bind", "simple_bind")),
         *([(mx._ffi.function._FunctionBase, "__call__")] if operators.packed_functions() else []),
     ]
     for owner, name in seams:

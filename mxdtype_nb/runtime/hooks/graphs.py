@@ -32,8 +32,7 @@ def install(patches: Patches, recorder: Recorder) -> None:
     wrap(mx.base._LIB, "MXSymbolCreateVariable", _create_variable)
     wrap(mx.nd.CachedOp, "__call__", _run_cached)
     patches.wrap(mx.nd.CachedOp, "__init__", keep_symbol)
-    for name in ("infer_type", "infer_type_partial"):
-        wrap(mx.sym.Symbol, name, _infer_type)
+    wrap(mx.sym.Symbol, "_infer_type_impl", _infer_type)
     wrap(mx.sym.Symbol, "bind", _bind)
     wrap(mx.sym.Symbol, "simple_bind", _simple_bind)
     if release() < (2, 0):  # the Executor of 2.0 is a CachedOp
@@ -170,9 +169,10 @@ def bound_arrays(symbol: Any, passed: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _infer_type(recorder: Recorder, original: Function) -> Function:
-    def infer_type(symbol: Any, *args: Any, **kwargs: Any) -> Any:
+    def infer_type(symbol: Any, partial: bool, /, *args: Any, **kwargs: Any) -> Any:
         given = by_name(symbol.list_arguments(), args) if args else kwargs
-        return _typing(recorder, symbol, given, {}, lambda: original(symbol, *args, **kwargs))
+        issue = functools.partial(original, symbol, partial, *args, **kwargs)
+        return _typing(recorder, symbol, given, {}, issue)
 
     return infer_type
 

@@ -30,6 +30,7 @@ def install(patches: Patches, recorder: Recorder) -> None:
     for array_class in (mx.nd.NDArray, mx.np.ndarray, mx.nd.sparse.BaseSparseNDArray):
         wrap(array_class, "astype", _astype)
         wrap(array_class, "copyto", _copyto)
+    wrap(mx.nd.NDArray, "copy", _copy)
     for name in (*(f"MXNDArray{view}" for view in _VIEWS), "MXShallowCopyNDArray"):
         wrap(mx.base._LIB, name, _view)
     for suffix in _ALLOCATIONS:
@@ -156,6 +157,20 @@ def _copyto(recorder: Recorder, original: Function) -> Function:
         return result
 
     return copyto
+
+
+def _copy(recorder: Recorder, original: Function) -> Function:
+    """Unlike a view, it can be given a dtype of its own."""
+
+    def copy(array: Any) -> Any:
+        result = original(array)
+        if not thread.muted and recorder.listening:
+            key = recorder.key("_copy", (array,))
+            step = recorder.steps.get(key) or recorder.add(key, Call("_copy"), (array,))
+            recorder.tag_outputs(step, result)
+        return result
+
+    return copy
 
 
 def _view(recorder: Recorder, original: Function) -> Function:

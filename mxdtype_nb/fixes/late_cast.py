@@ -1,0 +1,34 @@
+"""An initializer cannot fill a parameter of this dtype: cast the block after ``initialize``."""
+
+from __future__ import annotations
+
+import ast
+from typing import Iterator
+
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.simulation import Effect
+from mxdtype_nb.fixes.remedy import Remedy, Situation
+from mxdtype_nb.source import editing
+
+
+def remedies(situation: Situation) -> Iterator[Remedy]:
+    scene, (step, given, *_) = situation.scene, situation.fault
+    call = scene.issuer(step)
+    if not call or call.callee != "initialize" or not step.passes_through("mxnet/initializer.py"):
+        return
+    if not scene.prober.ask(step, ["float32"] * len(given)).ran:
+        return
+    for cast in scene.notebook.calls("cast"):
+        chosen = lookup.dtype_argument(cast)
+        is_near = cast.document is call.document and cast.function == call.function
+        is_statement = isinstance(cast.parent.node, ast.Expr) and cast.start < call.start
+        is_cause = chosen and lookup.dtype_meant(scene.notebook, chosen) in given
+        if is_near and is_statement and is_cause:
+            yield Remedy(
+                f"Cast to {given[-1]} after initialize, not before",
+                editing.delete(cast.statement) + editing.insert_after(call.statement, cast.text),
+                Effect(replaced=frozenset(scene.steps_under(call))),
+                cost="the first values are drawn in float32",
+                checked=f"the initializer's {step.call.op} ran on a float32 stand-in",
+            )
+            return
