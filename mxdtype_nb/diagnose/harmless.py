@@ -22,7 +22,10 @@ _ACTS = re.compile(
     r"|place|resize|sort$|partition|tofile|itemset|memmap|use_np|Custom)|.*_update"
 )
 _READERS = ("data", "grad", "list_data", "list_grad", "collect_params", "items", "values")
-_BUILTINS = (abs, enumerate, float, int, len, list, max, min, range, sum, tuple, zip)
+_BUILTINS = (
+    *(abs, all, any, divmod, isinstance, len, max, min, round, sorted, sum),
+    *(bool, dict, enumerate, float, int, list, range, tuple, zip),
+)
 
 CHANGE_DTYPES = ("cast", "set_data", "load", "load_parameters", "load_dict", "initialize", "init")
 """Once one of these has been skipped, the rest of the code would meet the wrong dtypes."""
@@ -43,8 +46,9 @@ def may_call(function: Any, args: list[Any], kwargs: dict[str, Any]) -> bool:
     module = "numpy" if is_numpy else lookup.module_of(getattr(function, "__func__", function))
     if module.startswith("numpy") and "out" in kwargs:
         return False
-    is_mxnet_sort = name == "sort" and module.startswith("mxnet")
-    return bool(_LIBRARIES.match(module)) and (is_mxnet_sort or not _ACTS.match(name))
+    makes_new = name == "sort" or (name == "copyto" and not any(map(is_array, args)))
+    is_exempt = makes_new and module.startswith("mxnet")
+    return bool(_LIBRARIES.match(module)) and (is_exempt or not _ACTS.match(name))
 
 
 def first_items(iterable: Any) -> list[Any]:

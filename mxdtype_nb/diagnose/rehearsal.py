@@ -222,12 +222,28 @@ class Rehearsal:
             return apply(operation(node.op), node.operand)
         if isinstance(node, ast.Compare) and len(node.ops) == 1:
             return apply(operation(node.ops[0]), node.left, *node.comparators)
-        if isinstance(node, (ast.ListComp, ast.GeneratorExp)):
-            inner = _Level(ChainMap({}, level.variables), level.code, level.outer)
-            for loop in node.generators:
-                self._bind(loop.target, self._first(spot.at(loop.iter), inner), inner)
-            return [self.value(spot.at(node.elt), inner)]
+        if isinstance(node, ast.IfExp):
+            taken = apply(bool, node.test)
+            return taken if taken is UNKNOWN else parts(node.body if taken else node.orelse)[0]
+        if isinstance(node, ast.Dict) and None not in node.keys:
+            items = list(zip(parts(*node.keys), parts(*node.values)))
+            return self._apply(spot, dict, [items], {}, level)
+        if isinstance(node, (ast.ListComp, ast.GeneratorExp, ast.DictComp)):
+            return self._comprehend(spot, level)
+        if isinstance(node, (ast.JoinedStr, ast.FormattedValue, ast.BoolOp)):
+            parts(
+                *(n for n in ast.iter_child_nodes(node) if isinstance(n, ast.expr))
+            )  # for the operators inside
         return self._call(spot, level) if isinstance(node, ast.Call) else UNKNOWN
+
+    def _comprehend(self, spot: Spot, level: _Level) -> Any:
+        node, inner = spot.node, _Level(ChainMap({}, level.variables), level.code, level.outer)
+        for loop in node.generators:
+            self._bind(loop.target, self._first(spot.at(loop.iter), inner), inner)
+        if not isinstance(node, ast.DictComp):
+            return [self.value(spot.at(node.elt), inner)]
+        item = self.value(spot.at(node.key), inner), self.value(spot.at(node.value), inner)
+        return self._apply(spot, dict, [[item]], {}, level)
 
     def _call(self, call: Spot, level: _Level) -> Any:
         function = self.value(call.at(call.node.func), level)

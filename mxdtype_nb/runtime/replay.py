@@ -89,6 +89,8 @@ class Replay:
                 return written[0] if len(written) == 1 else list(written)
             if verdict.refused:
                 return self._go_past(step, verdict, arrays, issue)
+            if step.call.op == trace.GRAPH:
+                return _run_graph(step, arrays, issue)
             return self._compute(step, verdict, arrays, issue)
 
     def _is_scratch(self, array: Any) -> bool:
@@ -124,9 +126,26 @@ class Replay:
                 return blank
         result = issue(arrays)
         error = drain()
-        if error and step.call.op != trace.GRAPH:
+        if error:
             raise error
         return result
+
+
+def _run_graph(step: Step, arrays: Sequence[Any], issue: Issue) -> Any:
+    """A SymbolBlock cannot be entered. If it fails, its inputs are given its weights' dtype."""
+    try:
+        return issue(arrays)
+    except mxnet().MXNetError:
+        weights = [array for array, value in zip(arrays, step.inputs) if value.parameter]
+        if not weights:
+            raise
+        pairs = zip(arrays, step.inputs)
+        fresh = mxnet().nd.CachedOp(
+            step.binding and step.binding.symbol
+        )  # the failed one is spoilt
+        return fresh(*(a if v.parameter else a.astype(weights[0].dtype) for a, v in pairs))
+    finally:
+        drain()
 
 
 def _unrecorded(original: Function) -> Function:

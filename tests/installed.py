@@ -1,0 +1,42 @@
+"""The main job, run on an installed copy of the package. .ci/try-install calls it."""
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+from IPython.core.interactiveshell import InteractiveShell
+
+import mxdtype_nb
+from mxdtype_nb.views.inspector import Inspector
+
+CELL = """\
+%%mxdtype --as-gpu
+from mxnet import gluon, nd
+net = gluon.nn.Dense(2, in_units=3)
+net.cast("float16")
+net.initialize()
+scores = net(nd.ones((2, 3))).asnumpy()
+"""
+LOG = "data type do not match specified type.Expected: 2 v.s. given 0"
+
+package = Path(mxdtype_nb.__file__).parent
+assert package.parent.name == "site-packages"
+assert (package / "py.typed").exists()
+assert "render" in str(Inspector._esm)
+command = [Path(sys.executable).with_name("mxdtype"), "explain"]
+assert "float16" in subprocess.run(command, input=LOG, text=True, capture_output=True).stdout
+
+shell = InteractiveShell.instance()
+shell.run_cell("%load_ext mxdtype_nb", store_history=True)
+error = shell.run_cell(CELL, store_history=True).error_in_exec
+if importlib.util.find_spec("mxnet"):
+    report = mxdtype_nb.last_report()
+    assert report.findings[0].fixes[0].status == "verified"
+    report.save("report.html")
+    assert "FullyConnected" in Path("report.html").read_text("utf-8")
+    shell.run_cell("%mxdtype fix", store_history=True)
+    shell.run_cell(shell.rl_next_input, store_history=True).raise_error()
+    assert shell.user_ns["scores"].dtype == "float16"
+else:
+    assert "MXNet is not installed" in str(error)
