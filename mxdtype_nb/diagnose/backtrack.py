@@ -73,12 +73,9 @@ class Backtrack:
         elif isinstance(node, ast.Subscript):
             key = lookup.held(spot.at(node.slice))
             for found in names.assignments(self.notebook, spot.at(node.value), self.callers)[:1]:
-                literal = found.value.node
-                for name, value in zip(
-                    getattr(literal, "keys", ()), getattr(literal, "values", ())
-                ):
-                    if key is not None and getattr(name, "value", None) == key:
-                        yield found.value.at(value), position
+                entry = found.value.item(key) if type(key) in (str, int) else None
+                if entry:
+                    yield entry, position
             yield spot.at(node.value), position
         elif getattr(node, "attr", None) not in ("shape", "size"):
             parts = ("value", "elt", "left", "right", "operand", "body", "orelse")

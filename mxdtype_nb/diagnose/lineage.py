@@ -10,6 +10,7 @@ from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.diagnose.scene import Scene, ports_of
 from mxdtype_nb.runtime import symbols, trace
 from mxdtype_nb.runtime.trace import Frame, Step, Value
+from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
 
 
@@ -96,7 +97,7 @@ def uses(scene: Scene, links: Sequence[Link]) -> list[Use]:
         is_direct = depth == 0 and scene.is_direct(step)
         carried = {spot: scene.values_of(spot, frame) for spot in operand_spots(call, frame)}
         nearest = next((v for v in values if any(v in held for held in carried.values())), None)
-        written = _by_position(call, frame, step, values[0]) if is_direct else []
+        written = _by_position(scene, call, frame, step, values[0]) if is_direct else []
         if written and (nearest is not values[0] or step.node):
             found.append(Use(call, frame, written, values[0], is_direct))
         elif nearest:
@@ -145,7 +146,9 @@ def _is_symbol(thing: object) -> bool:
     return not inspect.ismodule(thing) and lookup.module_of(thing).startswith("mxnet.symbol")
 
 
-def _by_position(call: Spot, frame: Frame | None, step: Step, value: Value) -> list[Spot]:
+def _by_position(
+    scene: Scene, call: Spot, frame: Frame | None, step: Step, value: Value
+) -> list[Spot]:
     """For the user's own call of an operator, the arguments at the value's ports."""
     keywords = [keyword.value for keyword in getattr(call.node, "keywords", ())]
     positional = [s for s in operand_spots(call, frame) if s.node not in keywords]
@@ -156,9 +159,20 @@ def _by_position(call: Spot, frame: Frame | None, step: Step, value: Value) -> l
     if step.call.op == trace.GRADIENT_BUFFER and call.callee != step.call.op:
         return []
     found = [
-        call.argument(port) or next(iter(positional[index:]), None)
+        _keyword(scene, call, port) or next(iter(positional[index:]), None)
         for index, (port, operand) in enumerate(zip(ports_of(step), step.inputs))
         if operand is value
     ]
     is_partial = None in found and step.node  # the node made a variable for the other port
     return [] if is_partial else [spot for spot in found if spot]
+
+
+def _keyword(scene: Scene, call: Spot, name: str) -> Spot | None:
+    """It may be given through ``**options``."""
+    for keyword in getattr(call.node, "keywords", ()):
+        found = [] if keyword.arg else names.assignments(scene.notebook, call.at(keyword.value))
+        for options in (assignment.value for assignment in found[:1]):
+            entry = options.item(name) or options.argument(name)
+            if entry:
+                return entry
+    return call.argument(name)

@@ -12,7 +12,7 @@ from mxdtype_nb.diagnose.lineage import Link, lineage
 from mxdtype_nb.diagnose.origins import How, Origin, origin_of
 from mxdtype_nb.diagnose.scene import Scene, ports_of
 from mxdtype_nb.diagnose.simulation import Fault
-from mxdtype_nb.runtime import symbols, trace
+from mxdtype_nb.runtime import blocks, symbols, trace
 from mxdtype_nb.runtime.arrays import dtype_name
 from mxdtype_nb.runtime.trace import Step, Value
 
@@ -33,6 +33,7 @@ _INDICES = ("argmax", "argmin", "argsort", "topk", "_npi_argmax", "_npi_argmin",
 _COUNTS = ("_random_poisson", "_sample_poisson", "_random_negative_binomial")
 _WHOLE = (*_INDICES, *_COUNTS, "_zeros", "_ones", "_arange", "one_hot", "round", "floor", "ceil")
 _KEEP_WHOLE = ("Reshape", "expand_dims", "sum", "transpose", "slice", "slice_axis", "squeeze")
+_WITH_A_NUMBER = ("_full", "_mul_scalar", "_plus_scalar", "_minus_scalar", "_rminus_scalar")
 _FLOAT16_TINY = 6e-8
 
 
@@ -69,7 +70,8 @@ def repairs(scene: Scene, fault: Fault) -> list[Repair]:
             for value, old, new in zip(step.inputs, fault.dtypes, repaired)
             if old != new and not (value.inferred and step.node and value is not step.inputs[0])
         }
-        moves = tuple(_move(scene, step, value, *change) for value, change in changes.items())
+        leading = [value for value in changes if value not in scene.followers] or list(changes)
+        moves = tuple(_move(scene, step, value, *changes[value]) for value in leading)
         if moves:
             cost = max(_firmness(scene, step, move) + _damage(scene, step, move) for move in moves)
             found.append(Repair(cost + len(moves) / 100, repaired, moves))
@@ -100,6 +102,8 @@ def _firmness(scene: Scene, step: Step, move: Move) -> float:
     if symbols.is_weight(root):
         if root.owner is not None and dtype_name(root.owner.dtype) != root.dtype:
             return _INHERITED  # an array that slipped into it
+        if _was_cast_for_another_model(scene, step, move):
+            return _INHERITED
         is_default = root.dtype == dtypes.DEFAULT
         if not is_default and not root.parameter and how in (How.INHERITED, How.KEPT):
             return _DEFAULT_WEIGHT
@@ -113,6 +117,19 @@ def _firmness(scene: Scene, step: Step, move: Move) -> float:
     if move.source == "float16":  # NumPy never gives that unasked
         return _CHOSEN_FLOAT32
     return {How.KEPT: _KEPT, How.DEFAULT: _DEFAULT}.get(how, _INHERITED)
+
+
+def _was_cast_for_another_model(scene: Scene, step: Step, move: Move) -> bool:
+    """One that shares the parameter, and is no part of this one."""
+    cast, history = move.origin.maker, move.root.parameter
+    if not cast or not cast.receiver or not history or not step.scope:
+        return False
+    frames = [frame for _, frame in scene.sites(history.changed)]
+    twin = lookup.held(cast.receiver, frames[0].names if frames else None)
+    model = step.scope.root.block()
+    if model is None or not blocks.is_block(twin):
+        return False
+    return blocks.path_to(twin, model) is None and blocks.path_to(model, twin) is None
 
 
 def _is_widened_output(step: Step, move: Move) -> bool:
@@ -147,7 +164,11 @@ def _is_whole(move: Move) -> bool:
     for step in _makers(move):
         if step.call.op in _WHOLE or any(w in step.call.op for w in ("equal", "greater", "lesser")):
             return True
-        if step.call.op not in (*_KEEP_WHOLE, trace.PASS_ON):
+        number = step.call.attr("scalar") or step.call.attr("value") or "0.5"
+        is_whole = step.call.op in _WITH_A_NUMBER and float(number).is_integer()
+        if is_whole and not step.inputs:
+            return True
+        if not is_whole and step.call.op not in (*_KEEP_WHOLE, trace.PASS_ON):
             break
     return False
 

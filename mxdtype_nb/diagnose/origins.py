@@ -138,10 +138,14 @@ def _variable(scene: Scene, links: Sequence[Link]) -> Origin:
     if written:
         is_borrowed = lookup.is_borrowed(lookup.spelling(scene.notebook, written))
         return Origin(_unspoken(root, True) if is_borrowed else How.CHOSEN, [written])
+    nodes = [step for step in scene.readers(root) if step.node and root.inferred]
+    builder = scene.builder(nodes[0]) if nodes else None
+    if builder and builder.argument("dtype"):  # as an Embedding tells its weight
+        return Origin(How.CHOSEN, [builder], builder)
     # Outside the graph it is an array, which got its dtype when it was allocated.
     call = None if links[0].reader.node else next(iter(scene.notebook.calls("bind")), None)
     call = call or (variable_call(scene, root.variable) if root.dtype == dtypes.DEFAULT else None)
-    call = call or (scene.builder(reader) if root.inferred else None)
+    call = call or builder
     call = call or scene.innermost(root.declared or reader.stack)
     return Origin(_unspoken(root), [call] if call else [])
 

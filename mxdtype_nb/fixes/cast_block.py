@@ -6,6 +6,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose.odd_one import Move
+from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.remedy import Remedy, Situation
@@ -14,6 +15,7 @@ from mxdtype_nb.runtime.hooks.gluon import history_of
 from mxdtype_nb.runtime.loading import mxnet, release
 from mxdtype_nb.runtime.trace import Scope
 from mxdtype_nb.source import editing
+from mxdtype_nb.source.documents import Spot
 
 MOST_NAMED = 4
 
@@ -93,9 +95,25 @@ def cast_blocks(
     yield Remedy(
         f"Cast {what} to {target}",
         editing.insert_before(handle.statement, "\n".join(lines)),
-        retyped((p for block in targets for p in _follows_cast(block, target)), target),
+        retyped((p for block in targets for p in _follows_cast(block, target)), target)
+        + _sparing_earlier(situation.scene, handle.statement, targets),
         rank,
         _cost(source, target),
+    )
+
+
+def _sparing_earlier(scene: Scene, statement: Spot, targets: Sequence[Any]) -> Effect:
+    """The lines above the new cast still meet the parameters as they were."""
+    cast = {parameter for block in targets for parameter in blocks.all_parameters(block)}
+    return Effect(
+        replaced=frozenset(
+            step
+            for step in scene.steps
+            if any(value.owner in cast for value in step.inputs)
+            for spot in scene.spots(step.stack)
+            if spot.document is statement.document and spot.function == statement.function
+            if spot.end <= statement.start
+        )
     )
 
 

@@ -93,7 +93,7 @@ def is_sequence(spot: Spot, use: Use) -> bool:
 
 def _is_castable(spot: Spot, use: Use) -> bool:
     holder = spot.parent.node
-    if getattr(holder, "target", None) is spot.node or getattr(holder, "arg", "") == "out":
+    if getattr(holder, "target", None) is spot.node or getattr(holder, "arg", "") in ("out", None):
         return False
     variables = use.frame and use.frame.names
     thing = lookup.held(spot, variables)

@@ -6,6 +6,7 @@ import ast
 from typing import Iterator
 
 from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.diagnose.lineage import Use, uses
 from mxdtype_nb.diagnose.odd_one import Move, is_written
 from mxdtype_nb.diagnose.scene import Scene
@@ -22,6 +23,8 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
     for use in uses(scene, cast_input.links_to_cast(move)):
         spot = use.arguments[0]
         if not isinstance(spot.node, ast.Name) or cast_input.is_sequence(spot, use):
+            continue
+        if isinstance(lookup.held(spot, use.frame and use.frame.names), dict):
             continue
         name = spot.node.id
         attributes = {getattr(r.parent.node, "attr", "") for r in names.reads(scene.notebook, name)}
@@ -58,7 +61,8 @@ def _reads(scene: Scene, use: Use, since: tuple[int, int]) -> Iterator[tuple[Ste
     mentions = [s for s in spot.document.spots if s.function == spot.function]
     mentions = [s for s in mentions if getattr(s.node, "id", "") == spot.text and s.start >= since]
     is_rebound = any(isinstance(mention.node.ctx, ast.Store) for mention in mentions)
-    is_returned = any(isinstance(mention.statement.node, ast.Return) for mention in mentions)
+    is_own = spot.function is not None and spot.text not in names.parameters(spot.function)
+    is_returned = is_own and any(map(_is_returned, mentions))
     for step in scene.steps:
         sites = scene.sites(step.built or step.stack)
         inside = [
@@ -71,6 +75,11 @@ def _reads(scene: Scene, use: Use, since: tuple[int, int]) -> Iterator[tuple[Ste
             if site.start >= since:
                 held |= {use.value} | (set() if is_rebound else scene.values_of(spot, frame))
         yield from ((step, value) for value in held.intersection(step.inputs))
+
+
+def _is_returned(name: Spot) -> bool:
+    holder = name.parent.parent if isinstance(name.parent.node, ast.Tuple) else name.parent
+    return isinstance(holder.node, (ast.Return, ast.Yield))
 
 
 def _edit(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Any, Iterator, Mapping
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import parameters
@@ -28,7 +28,7 @@ def remedies(situation: Situation) -> Iterator[Remedy]:
         return
     trainers = {
         name: thing
-        for name, thing in list(outermost[0].document.namespace.items())
+        for name, thing in _in_reach(outermost[0].document.namespace)
         if issubclass(type(thing), mxnet().gluon.Trainer) and thing._optimizer is optimizer
     }
     for name, trainer in list(trainers.items())[:1]:
@@ -57,3 +57,12 @@ def remedies(situation: Situation) -> Iterator[Remedy]:
             dtypes.loss(dtype_of(flatten(states)[0]), weight.dtype) or "" if states else "",
             f"{type(optimizer).__name__} made two updates with {weight.dtype} weights and state",
         )
+
+
+def _in_reach(namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The global variables, then the attributes of those that are of the user's own classes."""
+    public = [(name, thing) for name, thing in list(namespace.items()) if name[0] != "_"]
+    yield from public
+    for name, thing in public:
+        if type(thing).__module__ == namespace.get("__name__"):
+            yield from ((f"{name}.{k}", v) for k, v in getattr(thing, "__dict__", {}).items())

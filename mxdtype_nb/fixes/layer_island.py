@@ -50,12 +50,14 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
         lines += [f"{name}({handle.expression(layer)})" for layer in layers]
     lines += _hybridize_again(handle, root)
     what = f"the {len(layers)} {kind} layers" if len(layers) > 1 else f"the {kind} layer"
+    rank = 2.2 if scene.is_direct(step) or step.scope.parent is None else 0.0
+    rank += scene.is_direct(step) and bool(blocks.all_parameters(layers[0]))  # they would change
     yield Remedy(
         f"Run {what} in {move.target}; the rest stays {move.source}",
         editing.insert_before(handle.statement, "\n".join(lines)),
         effect
         + cast_block.retyped((p for b in layers for p in blocks.all_parameters(b)), move.target),
-        2.2 if scene.is_direct(step) or step.scope.parent is None else 0.0,
+        rank,
         f"two casts round each layer, whose parameters are {move.target}",
     )
 

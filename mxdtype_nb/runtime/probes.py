@@ -72,7 +72,7 @@ class Prober:
 
         def accepted(target: str) -> list[tuple[str, ...]]:
             found: list[set[int]] = []
-            for group in _groups(dtypes, target):
+            for group in _groups(dtypes, target, len(dtypes) - step.call.writes):
                 changed = [target if i in group else dtype for i, dtype in enumerate(dtypes)]
                 is_new = not any(smaller <= group for smaller in found)
                 if is_new and not self.ask(step, changed, backward).refused:
@@ -98,13 +98,13 @@ class Prober:
         return tuple(filter(works, COMMON)) if varied else ()
 
 
-def _groups(dtypes: Sequence[str], target: str) -> Iterator[set[int]]:
+def _groups(dtypes: Sequence[str], target: str, reads: int) -> Iterator[set[int]]:
     """Sets of operands to change together, small ones first."""
     others = [i for i, dtype in enumerate(dtypes) if dtype != target]
     groups = [{i} for i in others] if len(others) <= 6 else []
     for dtype in dict.fromkeys(dtypes):
         alike = {i for i in others if dtypes[i] == dtype}
-        groups += [alike - {0}, alike]
+        groups += [alike - {0}, {i for i in alike if i < reads}, alike]
     return filter(None, sorted([*groups, set(others)], key=len))
 
 

@@ -162,6 +162,12 @@ class Spot:
             found += self.node.args[position : position + 1]
         return self.at(found[0]) if found else None
 
+    def item(self, key: object) -> Spot | None:
+        """Of a dict that is written out, the value under a constant key."""
+        pairs = zip(self.node.keys, self.node.values) if isinstance(self.node, ast.Dict) else ()
+        found = (v for k, v in pairs if isinstance(k, ast.Constant) and k.value == key)
+        return next(map(self.at, found), None)
+
     def place(self) -> Place | None:
         """The line that a traceback would show: in a chain of calls, that of the method."""
         document, node = self.document, self.node

@@ -72,11 +72,10 @@ def set_keyword(call: Spot, name: str, value: str) -> list[Change]:
 
 
 def set_item(dictionary: Spot, key: str, value: str) -> list[Change]:
-    node = dictionary.node
-    for old_key, old_value in zip(node.keys, node.values):
-        if getattr(old_key, "value", None) == key:
-            return replace(dictionary.at(old_value), value)
-    items = [dictionary.at(item) for item in node.values]
+    present = dictionary.item(key)
+    if present:
+        return replace(present, value)
+    items = [dictionary.at(item) for item in dictionary.node.values]
     return _append_item(dictionary, items, f"{quoted(dictionary, key)}: {value}")
 
 
