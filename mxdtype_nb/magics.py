@@ -120,11 +120,14 @@ class DtypeMagics(Magics):
         failure = latest.last_failure()
         fixes = [fix for fix in failure.report.findings[0].fixes if fix.edits] if failure else []
         if not failure or not fixes:
-            raise UsageError("there is no fix to take: no report so far has offered one")
+            why = "the latest report offers no edit" if failure else "there has been no report"
+            raise UsageError(f"there is no fix to take: {why}")
         if not number.isdecimal() or not 1 <= int(number) <= len(fixes):
             choices = f"a number from 1 to {len(fixes)}" if len(fixes) > 1 else "1"
             raise UsageError(f"there is no fix {number}: give {choices}")
         fix = fixes[int(number) - 1]
+        if failure.cell and failure.report is not latest.last_report():
+            print(f"# This fix is for {failure.cell}, the last cell with a dtype error.")
         for edit in fix.edits:
             if not edit.is_cell:
                 print(f"# {edit.file} was not changed. Save this patch and run git apply on it.")

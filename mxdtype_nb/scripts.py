@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import types
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import Callable, Iterator, Sequence
 
 from mxdtype_nb import latest
 from mxdtype_nb.errors import InputError
@@ -26,7 +27,7 @@ def run(script: str, args: Sequence[str], as_gpu: bool, show: Callable[[Report],
     module.__file__ = path
     sys.argv[:] = [script, *args]
     sys.path[0] = os.path.dirname(os.path.realpath(script))
-    watch = Watch(as_gpu, show)
+    watch, folder = Watch(as_gpu, show), os.getcwd()
     watch.start()
     failure = None
     try:
@@ -34,16 +35,26 @@ def run(script: str, args: Sequence[str], as_gpu: bool, show: Callable[[Report],
     except BaseException as error:
         failure = error
     exits_well = isinstance(failure, SystemExit) and not failure.code
-    failure = watch.finish(None if exits_well else failure)
-    report = latest.last_report() or Report()
-    if not report.findings:
-        show(report)
+    with _working_in(folder):  # paths in the report, and its page, are relative to it
+        failure = watch.finish(None if exits_well else failure)
+        report = latest.last_report() or Report()
+        if not report.findings:
+            show(report)
     if isinstance(failure, SystemExit):
         raise failure
     if failure is None:
         return 0
     sys.excepthook(type(failure), failure, failure.__traceback__)
     return _INTERRUPTED if isinstance(failure, KeyboardInterrupt) else 1
+
+
+@contextlib.contextmanager
+def _working_in(folder: str) -> Iterator[None]:
+    with contextlib.ExitStack() as restore:
+        with contextlib.suppress(OSError):  # the script may have removed either folder
+            restore.callback(os.chdir, os.getcwd())
+            os.chdir(folder)
+        yield
 
 
 def page_of_this_process(page: Path) -> Path:

@@ -111,6 +111,8 @@ class Watch:
             if error is None:
                 error = drain()
                 self._judge(error, _UNREAD)
+                if error:
+                    error.__traceback__ = stacks.without_our_frames(error.__traceback__)
             else:
                 self.report(error)
             if latest.last_report() is self._report_before:

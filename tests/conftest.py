@@ -3,6 +3,7 @@ import os
 import pytest
 
 os.environ["MXDTYPE_STRICT"] = "1"  # a failure of the diagnosis fails the test
+os.environ["PYTHONPATH"] = os.path.dirname(__file__)  # for the server behind `in_own_process`
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ class Shell:
 
 
 _processes = multiprocessing.get_context("forkserver")
-_processes.set_forkserver_preload(["mxnet", "IPython", "pytest", "mxdtype_nb.analysis"])
+_processes.set_forkserver_preload(["shells", "mxdtype_nb.analysis"])
 
 
 def in_own_process(function, *args, **kwargs):

@@ -71,9 +71,10 @@ def test_the_processes_of_a_launcher_keep_their_own_pages():
 
 
 def test_watch_in_a_plain_script():
-    watched = "    from mxdtype_nb import watch\n    with watch():\n        main(sys.argv[1])"
-    Path("train.py").write_text(TRAIN.replace("    main(sys.argv[1])", watched))
-    done = run(sys.executable, "train.py", "float64")
+    Path("watched.py").write_text(
+        "from mxdtype_nb import watch\nwith watch():\n    import train\n    train.main('float64')"
+    )
+    done = run(sys.executable, "watched.py")
     assert done.returncode == 1
     assert "train.py, line 6" in done.stderr
     assert "verified" in done.stderr

@@ -27,6 +27,18 @@ nd.histogram(nd.ones(4), bins=nd.array([0, 1, 2], dtype="float64"))[0].asnumpy()
 rows = nd.ones((1, 2), dtype="float64")
 nd.contrib.index_copy(nd.ones((2, 2)), nd.ones(1, dtype="int32"), rows).asnumpy()
 """,
+    "a comparison of two dtypes": """\
+nd.contrib.allclose(nd.ones(2), nd.ones(2, dtype="float64")).asnumpy()
+""",
+    "SyncBatchNorm after a dense layer": """\
+states = [nd.ones(2) for _ in range(4)]
+nd.contrib.SyncBatchNorm(nd.ones((2, 2), dtype="float16"), *states, key="a").asnumpy()
+""",
+    "a batch of masks as images": """\
+nd.image.to_tensor(nd.ones((1, 2, 2, 3)).astype("bool")).asnumpy()
+""",
+}
+MISTAKES_ON_V1 = {
     "a fraction as divisor": """\
 (nd.ones(2, dtype="int32") / 0.5).asnumpy()
 """,
@@ -41,16 +53,6 @@ counts.asnumpy()
     "a fraction as divisor, hybridized": """\
 doubled = mx.sym.var("counts") / 0.5
 nd.CachedOp(doubled)(nd.ones(2, dtype="int32")).asnumpy()
-""",
-    "a comparison of two dtypes": """\
-nd.contrib.allclose(nd.ones(2), nd.ones(2, dtype="float64")).asnumpy()
-""",
-    "SyncBatchNorm after a dense layer": """\
-states = [nd.ones(2) for _ in range(4)]
-nd.contrib.SyncBatchNorm(nd.ones((2, 2), dtype="float16"), *states, key="a").asnumpy()
-""",
-    "a batch of masks as images": """\
-nd.image.to_tensor(nd.ones((1, 2, 2, 3)).astype("bool")).asnumpy()
 """,
     "a mixed gradient in mx.np": """\
 mx.npx.set_np()
@@ -77,6 +79,13 @@ def assert_reported(cell):
 @isolated
 def test_the_process_survives(name):
     assert_reported(MISTAKES[name])
+
+
+@only_v1
+@pytest.mark.parametrize("name", MISTAKES_ON_V1)
+@isolated
+def test_the_process_survives_what_2_0_handles_itself(name):
+    assert_reported(MISTAKES_ON_V1[name])
 
 
 @only_v1

@@ -85,6 +85,7 @@ def test_an_exported_prefix(tmp_path):
         (lambda: [small_net()], "needs a sample input"),
         (lambda: [42], "not int"),
         (lambda: [symbol(), "text"], "not str"),
+        (lambda: [small_net(), IMAGES.astype("complex64")], "cannot hold an input of complex64"),
         (lambda: [small_net(), np.ones(3, "float32")], "does not run on these inputs"),
     ],
 )

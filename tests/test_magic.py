@@ -47,7 +47,7 @@ def test_a_dtype_error_is_reported_and_the_cell_still_fails(shell):
     assert (found.kind, found.op, found.block) == ("mismatch", "FullyConnected", "0")
     assert found.dtypes == ("float32", "float64")
     assert (str(found.fault), str(found.origin)) == ("In[4], line 3", "In[4], line 2")
-    assert [operand.name for operand in found.operands if operand.odd] == ["data"]
+    assert [operand.odd for operand in found.operands] == [True, False, False]
     assert "batch" in shell.variables
     assert "site-packages" not in outcome.output
 
@@ -212,3 +212,27 @@ def test_a_syntax_error_has_the_line_that_the_user_sees_and_runs_nothing(shell):
 def test_the_help_names_every_form(shell):
     text = shell.ipython.find_cell_magic("mxdtype").__doc__
     assert all(word in text for word in ("--as-gpu", " on", " off", "fix [N]"))
+
+
+def test_a_corrected_cell_trains_again_but_overwrites_no_checkpoint(shell):
+    shell.ok("def train():\n    scale.steps += 1")
+    shell.ok("class Scaler:\n    steps = 0\n    def run(self, x):\n        return x * nd.ones(2)")
+    shell.ok("scale = Scaler()")
+    shell.ok("train()")
+    shell.ok("nd.save('best.params', nd.array([scale.steps]))")
+    shell.watch("scale.run(nd.ones(2, dtype='float16'))")
+    corrected = shell.take_fix()
+    assert "train()" in corrected
+    assert "best.params" not in corrected
+    assert "In[7] is left out" in corrected
+
+
+def test_a_module_that_changed_since_its_import_is_not_edited(shell, monkeypatch):
+    source = "from mxnet import nd\ndef shift(x):\n    return x + nd.ones(2)\n"
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("edited.py").write_text(source)
+    shell.ok("import edited, sys\ndel sys.modules['edited']")
+    Path("edited.py").write_text("K = 3\nL = 4\n" + source)
+    found = shell.watch("edited.shift(nd.ones(2, dtype='float64'))").finding
+    assert "edited.py has changed since it was imported" in found.notes[0]
+    assert all(edit.is_cell for fix in found.fixes for edit in fix.edits)

@@ -52,8 +52,8 @@ class Backtrack:
             meant = lookup.dtype_meant(self.notebook, chosen, self.callers)
             return meant not in (None, self.dtype)
         if isinstance(spot.node, ast.Name):  # only the last binding is still there to look at
-            stores = [s for s in self.notebook.everywhere() if _binds(s, spot.node.id)]
-            if len(stores) > 1:
+            stores = [s for s in self.notebook.everywhere() if names.is_store(s, spot.node.id)]
+            if sum(not store.function for store in stores) > 1:
                 return False
         seen = lookup.dtypes_in(lookup.held(spot))
         return bool(seen) and self.dtype not in seen
@@ -151,12 +151,6 @@ class Backtrack:
         if callee in _MAKE_INTEGERS:
             return self.dtype == "int64"
         return self.dtype in _NUMPY_DEFAULTS and callee not in dtypes.BY_NAME and _is_numpy(spot)
-
-
-def _binds(spot: Spot, name: str) -> bool:
-    node = spot.node
-    is_store = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    return is_store and node.id == name and not spot.function
 
 
 def _is_mxnet_array(thing: object) -> bool:

@@ -100,6 +100,13 @@ def _notes(scene: Scene, fault: Fault) -> Iterator[str]:
         )
     if step.call.op == "multi_all_finite":
         yield "AMP's loss scaler checks all gradients in one call, as the dtype of the first."
+    if step.passes_through("mxnet/initializer.py") and step.scope:
+        yield (
+            "The initializer failed, at the first call. Call the model once in float32, or give "
+            "its layers their input sizes, and cast it after that."
+        )
+    for name in scene.notebook.changed:
+        yield f"{name} has changed since it was imported. Reload it, and run this again."
     if fatal.STOPPED in (fault.verdict.error or ""):
         yield "On this release of MXNet the call kills the process, so it was stopped beforehand."
 

@@ -98,7 +98,8 @@ def uses(scene: Scene, links: Sequence[Link]) -> list[Use]:
         carried = {spot: scene.values_of(spot, frame) for spot in operand_spots(call, frame)}
         nearest = next((v for v in values if any(v in held for held in carried.values())), None)
         written = _by_position(scene, call, frame, step, values[0]) if is_direct else []
-        if written and (nearest is not values[0] or step.node):
+        is_spread = any(not k.arg for k in getattr(call.node, "keywords", ()))
+        if written and (nearest is not values[0] or step.node or is_spread):
             found.append(Use(call, frame, written, values[0], is_direct))
         elif nearest:
             holders = [spot for spot, held in carried.items() if nearest in held]

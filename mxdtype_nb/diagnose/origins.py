@@ -77,6 +77,8 @@ def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Orig
     conversion = amp_conversion(scene) if step.call.op == "amp_cast" and step.node else None
     if conversion:
         return Origin(How.CHOSEN, [conversion])
+    if step.passes_through("gluon/parameter.py"):  # the array that an initializer fills
+        maker = parameters.last_cast_to(scene, root.dtype) or maker
     if maker is None:
         return Origin(_unspoken(root))
     chosen = lookup.dtype_argument(maker)

@@ -51,6 +51,15 @@ def _last_cast(scene: Scene, parameter: Any, dtype: str, sure: bool) -> Spot | N
     return None if sure or dtype == dtypes.DEFAULT else doubtful
 
 
+def last_cast_to(scene: Scene, dtype: str) -> Spot | None:
+    for call in scene.notebook.calls("cast"):
+        chosen = lookup.dtype_argument(call)
+        is_statement = isinstance(call.parent.node, ast.Expr)
+        if chosen and is_statement and lookup.dtype_meant(scene.notebook, chosen) == dtype:
+            return call
+    return None
+
+
 def roots(scene: Scene) -> Iterator[tuple[str, Any]]:
     """The outermost blocks that ran, and those held by global variables, with their names."""
     for scope in dict.fromkeys(step.scope.root for step in scene.steps if step.scope):

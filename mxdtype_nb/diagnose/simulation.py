@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import AbstractSet, Hashable, NamedTuple, Sequence
 
-from mxdtype_nb.runtime import symbols, trace
+from mxdtype_nb.runtime import operators, symbols, trace
 from mxdtype_nb.runtime.probes import Prober, Verdict
 from mxdtype_nb.runtime.trace import Call, Step, Value
+
+_INDICES_AT = {"embedding": 0, "one_hot": 0, "take": 1, "pick": 1, "gather_nd": 1}
+_EXACT_IN_FLOAT16 = 2048
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Simulation:
     checked: list[Step] = field(default_factory=list)  # accepted with other dtypes than recorded
     kernels_ran: bool = True  # False if some of those could only have their types inferred
     backward: bool = False
+    rounds_indices: bool = False  # some that may exceed 2048 became float16
 
     def dtype(self, value: Value) -> str:
         return self.dtypes.get(value, value.dtype)
@@ -86,8 +90,18 @@ def simulate(
             run.kernels_ran &= verdict.ran
             run.backward |= bool(reverse and reverse.ran)
         if changed:
+            run.rounds_indices |= _rounds_indices(step, dtypes)
             _pass_on(step, dtypes, verdict, run, effect)
     return run
+
+
+def _rounds_indices(step: Step, dtypes: tuple[str, ...]) -> bool:
+    position = _INDICES_AT.get(operators.spoken(step.call.op).rpartition(".")[2].lower())
+    if position is None or dtypes[position] != "float16" or step.dtypes[position] == "float16":
+        return False
+    others = [layout.shape or () for i, layout in enumerate(step.layouts) if i != position]
+    depth = int(step.call.attr("depth") or 0)
+    return max(depth, 0, *(size for shape in others for size in shape)) > _EXACT_IN_FLOAT16
 
 
 def _adapt(

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from typing import Any, Iterator
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.lineage import Link
 from mxdtype_nb.diagnose.odd_one import Move
-from mxdtype_nb.diagnose.origins import How
+from mxdtype_nb.diagnose.origins import How, origin_of
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.remedy import Remedy, Situation
 from mxdtype_nb.runtime import operators, trace
-from mxdtype_nb.runtime.trace import Step
-from mxdtype_nb.source import editing
+from mxdtype_nb.runtime.trace import Step, Value
+from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import Spot
+
+_MOST_OUTSIDERS = 12
 
 
 def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
@@ -39,6 +43,8 @@ def remedies(situation: Situation, move: Move) -> Iterator[Remedy]:
         rank += 8
     written = lookup.dtype_argument(maker) or _positional_dtype(scene, maker, root.step)
     title = f"Make {spelling.brief(maker)} {move.target}"
+    if maker.callee in ("astype", "cast", "Cast"):
+        title = f"Change the cast to {move.source} into one to {move.target}"
     if maker.callee == "astype" and root.step and root.step.dtypes == (move.target,):
         title, changes = f"Remove the cast to {move.source}", editing.remove_method_call(maker)
     elif written:
@@ -76,8 +82,19 @@ def _effect(scene: Scene, maker: Spot, move: Move) -> Effect | None:
         if verdict.error or move.target not in verdict.outputs:
             return None
     made = [value for s in siblings for value in s.outputs if value.dtype == move.source]
+    if step is None and (maker.function or maker.enclosing(ast.For, *names.COMPREHENSIONS)):
+        made += _made_by_the_same_call(scene, maker, move.source)
     fills = [s for s in scene.steps_under(maker) if s.call.writes]  # as nd.full has
     return Effect(dict.fromkeys([move.root, *made], move.target), replaced=frozenset(fills))
+
+
+def _made_by_the_same_call(scene: Scene, maker: Spot, dtype: str) -> Iterator[Value]:
+    """Unwatched, in a loop or a function, it may have made other arrays that are read here."""
+    readers = {value: step for step in reversed(scene.steps) for value in step.inputs}
+    outsiders = [v for v in readers if v.dtype == dtype and not v.step and not v.parameter]
+    for value in outsiders[:_MOST_OUTSIDERS]:
+        if origin_of(scene, [Link(value, readers[value])]).maker == maker:
+            yield value
 
 
 def _signature(scene: Scene, call: Spot, step: Step | None) -> inspect.Signature | None:

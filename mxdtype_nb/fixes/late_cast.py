@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import ast
 from typing import Iterator
 
-from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose import parameters
 from mxdtype_nb.diagnose.simulation import Effect
 from mxdtype_nb.fixes.remedy import Remedy, Situation
 from mxdtype_nb.source import editing
@@ -18,17 +17,13 @@ def remedies(situation: Situation) -> Iterator[Remedy]:
         return
     if not scene.prober.ask(step, ["float32"] * len(given)).ran:
         return
-    for cast in scene.notebook.calls("cast"):
-        chosen = lookup.dtype_argument(cast)
-        is_near = cast.document is call.document and cast.function == call.function
-        is_statement = isinstance(cast.parent.node, ast.Expr) and cast.start < call.start
-        is_cause = chosen and lookup.dtype_meant(scene.notebook, chosen) in given
-        if is_near and is_statement and is_cause:
-            yield Remedy(
-                f"Cast to {given[-1]} after initialize, not before",
-                editing.delete(cast.statement) + editing.insert_after(call.statement, cast.text),
-                Effect(replaced=frozenset(scene.steps_under(call))),
-                cost="the first values are drawn in float32",
-                checked=f"the initializer's {step.call.op} ran on a float32 stand-in",
-            )
-            return
+    cast = parameters.last_cast_to(scene, given[-1])
+    is_near = cast and cast.document is call.document and cast.function == call.function
+    if cast and is_near and cast.start < call.start:
+        yield Remedy(
+            f"Cast to {given[-1]} after initialize, not before",
+            editing.delete(cast.statement) + editing.insert_after(call.statement, cast.text),
+            Effect(replaced=frozenset(scene.steps_under(call))),
+            cost="the first values are drawn in float32",
+            checked=f"the initializer's {step.call.op} ran on a float32 stand-in",
+        )

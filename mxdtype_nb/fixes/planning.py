@@ -66,6 +66,7 @@ FOR_THE_CALL: tuple[Callable[[Situation], Iterator[Remedy]], ...] = (
 
 _PER_FIRMNESS = 10  # giving way on a firmer operand outweighs a better place for the edit
 _PER_FURTHER_EDIT = 4
+_FOR_ROUNDED_INDICES = 100
 _MOST_TRIED = 8
 _MOST_EDITS = 8
 _MOST_SHOWN = 3
@@ -90,7 +91,12 @@ class Plan:
     @property
     def rank(self) -> tuple[bool, bool, float]:
         further = _PER_FURTHER_EDIT * (len(self.remedies) - 1)
+        further += _FOR_ROUNDED_INDICES * self.rounds_indices
         return not self.works, bool(self.run and self.run.faults), self.remedies[0].rank + further
+
+    @property
+    def rounds_indices(self) -> bool:
+        return self.run is not None and self.run.rounds_indices
 
     @property
     def is_last_resort(self) -> bool:
@@ -262,6 +268,7 @@ def best(plans: Iterable[Plan]) -> list[Plan]:
 def _is_worth_showing(plan: Plan, ranked: Sequence[Plan]) -> bool:
     """Not if it changes the values, or only arrives by a long way round."""
     corrupts = plan.repair is not None and plan.repair.cost >= odd_one.CORRUPTS
+    corrupts |= plan.rounds_indices
     targets = {*plan.effect.values.values(), *plan.effect.reads.values()}
     is_last_resort_in_steps = (
         len(plan.remedies) > 1

@@ -8,6 +8,7 @@ from typing import Any, Iterator, NamedTuple, Sequence
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.diagnose.lineage import lineage
+from mxdtype_nb.diagnose.origins import origin_of
 from mxdtype_nb.diagnose.scene import Scene, in_hybrid_forward
 from mxdtype_nb.fixes.remedy import Situation
 from mxdtype_nb.runtime import blocks
@@ -30,7 +31,27 @@ def dtype_at(situation: Situation, spot: Spot, dtype: str) -> Spelling:
         lender = next(_arrays_at_hand(scene, step, anchors, spot), None)
     if lender is None and (spot.function and (in_hybrid_forward(spot) or not step.node)):
         lender = _own_weight(step, spot, dtype)
-    return Spelling(f"{lender}.dtype" if lender else editing.quoted(spot, dtype), bool(lender))
+    if lender:
+        return Spelling(f"{lender}.dtype", True)
+    return Spelling(_setting(situation, anchors, spot) or editing.quoted(spot, dtype), False)
+
+
+def _setting(situation: Situation, anchors: set[Value], spot: Spot) -> str | None:
+    """The variable by which the user chose the dtype, such as ``args.dtype``, if it is in sight."""
+    scene, step = situation.scene, situation.fault.step
+    for anchor in (value for value in step.inputs if value in anchors):
+        maker = origin_of(scene, lineage(scene, step, anchor)).maker
+        written = lookup.dtype_argument(maker) if maker else None
+        if written and isinstance(written.node, (ast.Name, ast.Attribute)):
+            start = written.chain_start
+            shares_scope = written.function == spot.function
+            shares_scope &= spot.document in scene.notebook.sharing_globals(written.document)
+            stores = [s for s in scene.notebook.everywhere() if names.is_store(s, start.text)]
+            is_setting = len(stores) == 1 and not lookup.values_in(lookup.held(start))
+            is_bound = names.is_bound_at(scene.notebook, start.text, spot)
+            if shares_scope and is_setting and is_bound and not stores[0].enclosing(ast.For):
+                return written.text
+    return None
 
 
 def _arrays_at_hand(scene: Scene, step: Step, anchors: set[Value], spot: Spot) -> Iterator[str]:
@@ -65,15 +86,16 @@ def _own_weight(step: Step, spot: Spot, dtype: str) -> str | None:
     scope = step.scope
     while scope and not (owner and scope.type == owner.node.name):
         scope = scope.parent
-    is_method = function is not None and "self" in names.parameters(function)
+    is_method = function is not None and function.parent == owner
+    selves = names.parameters(function)[:1] if function and is_method else []
     # In __init__ the block has not been cast yet.
-    if not scope or scope.block() is None or not is_method or _is_constructor(function):
+    if not scope or scope.block() is None or not selves or _is_constructor(function):
         return None
     for _, block in blocks.walk(scope.block()):
         for attribute, thing in vars(block).items():
             is_weight = blocks.is_parameter(thing) and "BatchNorm" not in type(block).__name__
             if is_weight and blocks.parameter_dtype(thing) == dtype != dtypes.DEFAULT:
-                return f"self{path_between(scope.block(), block)}.{attribute}"
+                return f"{selves[0]}{path_between(scope.block(), block)}.{attribute}"
     return None
 
 

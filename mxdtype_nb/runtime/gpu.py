@@ -116,7 +116,8 @@ def _rewritten(symbol: Any, dtypes: Mapping[str, Any]) -> Any:
         graph = rewrite(symbols.graph_of(symbol), dtypes)
         if graph is None:
             return None
-        loaded = mx.sym.load_json(json.dumps(graph))
+        load = mx.sym.fromjson if release() >= (2, 0) else mx.sym.load_json
+        loaded = load(json.dumps(graph))
     return loaded.as_np_ndarray() if isinstance(symbol, mx.sym.numpy._Symbol) else loaded
 
 

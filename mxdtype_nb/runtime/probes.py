@@ -177,5 +177,5 @@ def _stand_ins(call: Call, dtypes: Sequence[str], layouts: Sequence[Layout]) -> 
         if "linalg" in call.op and len(shape) >= 2:  # a matrix of ones is singular
             with contextlib.suppress(mxnet().MXNetError):
                 array[:] = mxnet().nd.eye(*shape[-2:]).asnumpy()
-        arrays.append(array)
+        arrays.append(array.as_np_ndarray() if call.attr(operators.PACKED) else array)
     return arrays

@@ -82,7 +82,7 @@ class Recorder:
 
     def adopt(self, handle: Any, dtype: str, layout: Layout) -> Value:
         """Tag an array made unwatched. A loop over many such arrays soon reuses one Value."""
-        known = self._outsiders.setdefault((self.site(), dtype), [])
+        known = self._outsiders.setdefault((self.site(), dtype, len(layout.shape or ())), [])
         if len(known) < _DISTINCT_OUTSIDERS:
             known.append(Value(dtype, layout))
         handle.mxdtype = known[-1]

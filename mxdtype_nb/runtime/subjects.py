@@ -21,6 +21,7 @@ def validate(model: Any, inputs: Sequence[Any]) -> None:
     if blocks.is_block(model):
         if not inputs:
             raise InputError("inspect needs a sample input for a Block: inspect(net, batch)")
+        arrays(inputs)
     elif _is_module(model) and getattr(model, "symbol", None) is None:
         raise InputError(f"this {type(model).__name__} has no symbol; inspect one of its Modules")
     elif _is_module(model) or isinstance(model, mxnet().sym.Symbol):
@@ -51,7 +52,14 @@ def arrays(inputs: Sequence[Any]) -> list[Any]:
 
     mx = mxnet()
     convert = mx.np.array if mx.util.is_np_array() or not hasattr(mx, "mod") else mx.nd.array
-    return [convert(x, dtype=x.dtype) if isinstance(x, numpy.ndarray) else x for x in inputs]
+    converted = []
+    for given in inputs:
+        try:
+            is_foreign = isinstance(given, numpy.ndarray)
+            converted.append(convert(given, dtype=given.dtype) if is_foreign else given)
+        except (KeyError, TypeError, ValueError, mx.MXNetError):
+            raise InputError(f"this MXNet cannot hold an input of {given.dtype}") from None
+    return converted
 
 
 def uses_gpu(model: Any, inputs: Sequence[Any]) -> bool:

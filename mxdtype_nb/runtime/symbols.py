@@ -112,6 +112,8 @@ def expand(whole: Step, binding: Binding) -> tuple[list[Step], list[Value]]:
         step.node, step.built, step.epoch = node["name"], birth.stack, whole.epoch
         if birth.scope and whole.scope and birth.scope.root.block() is whole.scope.root.block():
             step.scope, step.stack = birth.scope, birth.stack
+        elif birth.scope and whole.scope:  # it was exported from another block
+            step.built = ()
         _infer_step(step, count, layouts, untyped, device)
         outputs.append(step.outputs)
         steps.append(step)

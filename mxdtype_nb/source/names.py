@@ -96,6 +96,11 @@ def reads(notebook: Notebook, name: str) -> list[Spot]:
     ]
 
 
+def is_store(spot: Spot, name: str) -> bool:
+    node = spot.node
+    return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
+
+
 def _stores(spots: Sequence[Spot], name: str) -> Iterator[Spot]:
     for spot in spots:
         node = spot.node

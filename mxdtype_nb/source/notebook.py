@@ -26,6 +26,7 @@ class Notebook:
     ) -> None:
         """`cells` are in the order they ran. `namespaces` has the globals of running files."""
         self.cells = list(cells)
+        self.changed: dict[str, None] = {}  # files whose text is no longer that of their code
         self._namespaces = namespaces or {}
         self._by_filename: dict[str, Document | None] = {}
         self._spots: dict[tuple[int, int], Spot | None] = {}
@@ -85,6 +86,8 @@ class Notebook:
         key = id(code), offset
         if key not in self._spots:
             document = self.document(code.co_filename)
+            if document and document not in self.cells and not _is_compiled_from(code, document):
+                self.changed[document.name], document = None, None
             self._spots[key] = _locate(document, code, offset, line) if document else None
         return self._spots[key]
 
@@ -96,6 +99,17 @@ class Notebook:
                 if spot.node.lineno == code.co_firstlineno + shift:
                     return spot
         return None
+
+
+def _is_compiled_from(code: CodeType, document: Document) -> bool:
+    """As far as can be seen from where the function starts."""
+    if code.co_name.startswith("<"):
+        return True
+    return any(
+        code.co_firstlineno == min(n.lineno for n in (spot.node, *spot.node.decorator_list))
+        for spot in document.spots
+        if hasattr(spot.node, "decorator_list") and spot.node.name == code.co_name
+    )
 
 
 def _shift(document: Document, code: CodeType) -> int:

@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from mxdtype_nb.report import Edit
+from mxdtype_nb.views.words import printable
 
 
 class Line(NamedTuple):
@@ -38,13 +39,15 @@ def hunks(edit: Edit, context: int = 1) -> list[list[Line]]:
 
 
 def to_patch(edit: Edit) -> str:
-    """A patch for ``git apply`` in the working directory; for an absolute path, in the root."""
+    """A patch for ``git apply``. If that is not in the working directory, a comment says where."""
+    folder, path = os.path.split(edit.file) if os.path.isabs(edit.file) else ("", edit.file)
+    where = f"# Apply this in {printable(folder)}\n" if folder else ""
     # No "diff --git" line: with one, git reads the paths from the top of the repository.
-    path = os.path.normpath(edit.file).replace(os.sep, "/").lstrip("/")
+    path = os.path.normpath(path).replace(os.sep, "/")
     lines = difflib.unified_diff(
         _lines(edit.before), _lines(edit.after), _header(f"a/{path}"), _header(f"b/{path}")
     )
-    return "".join(
+    return where + "".join(
         line if line.endswith("\n") else line + "\n\\ No newline at end of file\n" for line in lines
     )
 

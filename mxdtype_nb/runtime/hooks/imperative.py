@@ -196,7 +196,8 @@ def _allocate(recorder: Recorder, original: Function) -> Function:
         if status == 0 and not thread.muted and recorder.listening:
             handle = args[-1]._obj
             dtype = dtype_of_handle(handle)
-            key = recorder.key((trace.ALLOCATE, dtype), ())
+            rank = getattr(args[1], "value", args[1])  # tells a batch's data from its labels
+            key = recorder.key((trace.ALLOCATE, dtype, rank if type(rank) is int else None), ())
             step = recorder.steps.get(key)
             if step is None:
                 step = recorder.add(key, Call(trace.ALLOCATE, (("dtype", dtype),)), ())
