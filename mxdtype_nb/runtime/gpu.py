@@ -21,7 +21,13 @@ from mxdtype_nb.runtime.arrays import (
     map_arrays,
     numpy_dtype,
 )
-from mxdtype_nb.runtime.gpu_graph import AMP_CASTS, amp_target, has_gpu_only_float16, rewrite
+from mxdtype_nb.runtime.gpu_graph import (
+    AMP_CASTS,
+    amp_target,
+    computed_in,
+    has_gpu_only_float16,
+    rewrite,
+)
 from mxdtype_nb.runtime.hooks import graphs
 from mxdtype_nb.runtime.loading import mxnet, release
 from mxdtype_nb.runtime.patching import Function, Patches
@@ -57,9 +63,9 @@ def _needs_stand_in(op: str, arrays: Sequence[Any]) -> bool:
     return all(dtype_of(array) == "float16" for array in arrays) and _on_cpu(arrays)
 
 
-def _in_float32(compute: Callable[[Any], Any], inputs: Any, out: Any) -> Any:
+def _widened(op: str, compute: Callable[[Any], Any], inputs: Any, out: Any) -> Any:
     with muted():
-        wide = compute(map_arrays(lambda array: array.astype("float32"), inputs))
+        wide = compute(map_arrays(lambda array: array.astype(computed_in(op)), inputs))
         result = map_arrays(lambda a: a.astype("float16"), wide if is_array(wide) else list(wide))
         for source, target in zip(flatten(result), flatten(out)):
             source.copyto(target)
@@ -75,8 +81,8 @@ def _invoke(original: Function) -> Function:
                 cast = [a.astype(numpy_dtype(target(dtype_of(a)))) for a in inputs]
             return cast if len(cast) > 1 else cast[0]
         if _needs_stand_in(op, [*inputs, *flatten(out)]):
-            return _in_float32(
-                lambda wide: original(handle, wide, keys, vals, None, *flags), list(inputs), out
+            return _widened(
+                op, lambda wide: original(handle, wide, keys, vals, None, *flags), list(inputs), out
             )
         return original(handle, inputs, keys, vals, out, *flags)
 
@@ -90,7 +96,7 @@ def _packed(original: Function) -> Function:
     def call(function: Any, *args: Any) -> Any:
         name = names.get(id(function))
         if name and _needs_stand_in(name, flatten(args)):
-            return _in_float32(lambda wide: original(function, *wide), args, None)
+            return _widened(name, lambda wide: original(function, *wide), args, None)
         return original(function, *args)
 
     return call

@@ -36,6 +36,11 @@ def has_gpu_only_float16(op: str) -> bool:
     return op in _GPU_ONLY_FLOAT16 or op.startswith("_contrib_interleaved_matmul")
 
 
+def computed_in(op: str) -> str:
+    """oneDNN's float32 Deconvolution can fail in its backward pass; float64 goes round oneDNN."""
+    return "float64" if "deconvolution" in op.lower() else "float32"
+
+
 def amp_target(attrs: Mapping[str, str], dtypes: Sequence[str]) -> Callable[[str], str]:
     """The dtype to which an AMP cast takes each of its inputs."""
     choose = min if attrs.get("cast_narrow") in ("True", "1") else max
@@ -71,8 +76,8 @@ def rewrite(graph: dict[str, Any], given: Mapping[str, str | None]) -> dict[str,
             target = amp_target(attrs, dtypes)
             outputs = [cast(inputs[i], target(dtypes[i]), f"{name}{i or ''}") for i in slots]
         elif has_gpu_only_float16(op) and set(dtypes) == {"float16"}:
-            wide = [cast(entry, "float32", f"{name}_in{i}") for i, entry in enumerate(inputs)]
-            inner = add({**node, "name": f"{name}_float32", "inputs": wide})
+            wide = [cast(entry, computed_in(op), f"{name}_in{i}") for i, entry in enumerate(inputs)]
+            inner = add({**node, "name": f"{name}_wide", "inputs": wide})
             outputs = [cast([inner, i, 0], "float16", f"{name}{i or ''}") for i in slots]
         else:
             if op == "null":  # inference does not see through a cast
