@@ -12,7 +12,7 @@ from mxdtype_nb.diagnose import culprit, findings, odd_one
 from mxdtype_nb.diagnose.drawing import Drawing
 from mxdtype_nb.diagnose.evidence import Evidence
 from mxdtype_nb.diagnose.scene import Scene
-from mxdtype_nb.fixes import planning
+from mxdtype_nb.fixes import offering, planning
 from mxdtype_nb.report import Finding, Report
 from mxdtype_nb.runtime import gpu, inference, isolation, stacks
 from mxdtype_nb.runtime.loading import mxnet
@@ -103,12 +103,12 @@ def with_fixes(planner: planning.Planner, drawing: Drawing, text: str) -> Iterat
         repairs = [plan.repair for plan in plans[:1]] + odd_one.repairs(scene, fault)[:1]
         repair = next(filter(None, repairs), None)
         described = findings.describe(scene, fault, repair, planner.alike, drawing, text)
-        fixes = tuple(planning.to_fix(plan, drawing) for plan in plans)
+        fixes = tuple(offering.to_fix(plan, drawing) for plan in plans)
         return dataclasses.replace(described, fixes=fixes)
 
     plans = planner.untried()
-    yield finding(planning.best(plans))
-    yield finding(planning.best(map(planner.tried, plans)))
+    yield finding(offering.best(plans))
+    yield finding(offering.best(map(planner.tried, plans)))
 
 
 def _from_text_alone(error: BaseException) -> Report:

@@ -71,7 +71,7 @@ class Backtrack:
         elif isinstance(node, ast.Dict):
             yield from ((spot.at(value), position) for value in node.values)
         elif isinstance(node, ast.Subscript):
-            key = lookup.held(spot.at(node.slice))
+            key = lookup.held(spot.index)
             for found in names.assignments(self.notebook, spot.at(node.value), self.callers)[:1]:
                 entry = found.value.item(key) if type(key) in (str, int) else None
                 if entry:

@@ -31,13 +31,8 @@ def held(spot: Spot, variables: Mapping[str, Any] | None = None) -> Any:
     if isinstance(node, ast.Attribute):
         return _attribute(held(spot.at(node.value), variables), node.attr)
     if isinstance(node, ast.Subscript):
-        index = getattr(node.slice, "value") if _is_index(node.slice) else node.slice  # noqa: B009
-        return _item(held(spot.at(node.value), variables), _key(spot.at(index), variables))
+        return _item(held(spot.at(node.value), variables), _key(spot.index, variables))
     return None
-
-
-def _is_index(node: ast.AST) -> bool:
-    return type(node).__name__ == "Index"  # Python 3.8 wraps a subscript in one
 
 
 def _alive(thing: Any) -> Any:

@@ -41,9 +41,7 @@ def origin_of(scene: Scene, links: Sequence[Link]) -> Origin:
         return _classify(scene, root, [spot] if spot else [], ())
     if root.step:
         return _made_while_watched(scene, links, root.step)
-    is_typed = root.declared or root.typed_at is not None or root.inferred
-    is_taken_out = root.dtype == dtypes.DEFAULT and not links[0].reader.node
-    if root.variable and (is_typed or (is_taken_out and links[0].value.inferred)):
+    if root.variable and (root.declared or root.typed_at is not None or root.inferred):
         return _variable(scene, links)
     return _made_unwatched(scene, links) or Origin(_unspoken(root))
 
@@ -123,11 +121,16 @@ def _made_unwatched(scene: Scene, links: Sequence[Link]) -> Origin | None:
         spots += callers[1:]  # a library may have called the user's function, as a transform
         for spot in spots:
             trail = Backtrack(scene.notebook, root.dtype, callers).trail(spot)
-            if trail:
+            if trail and (reader.node or not _builds_a_symbol(trail[0])):
                 return _classify(scene, root, trail, callers)
             bindings = names.assignments(scene.notebook, spot, callers)
             fallback = fallback or (bindings and Origin(_unspoken(root), [bindings[0].value]))
     return fallback or None
+
+
+def _builds_a_symbol(call: Spot) -> bool:
+    function = lookup.held(call.at(call.node.func)) if call.callee else None
+    return lookup.module_of(function).startswith("mxnet.symbol") and not call.argument("dtype")
 
 
 def _variable(scene: Scene, links: Sequence[Link]) -> Origin:

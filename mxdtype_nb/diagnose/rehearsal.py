@@ -268,12 +268,13 @@ class Rehearsal:
         """Step into a function of the user's."""
         if inspect.ismethod(function):
             function, args = function.__func__, [function.__self__, *args]
+        spot: Spot | None
         if isinstance(function, _Definition):
             spot, code, outer = function.spot, function.level.code, function.level.variables
         elif inspect.isfunction(function) and not function.__closure__:
             code, outer = function.__code__, ChainMap(function.__globals__, vars(builtins))
             is_user = stacks.OWNERS[code.co_filename] is stacks.Owner.USER
-            spot = self.scene.notebook.definition(code) if is_user else None  # type: ignore[assignment]
+            spot = self.scene.notebook.definition(code) if is_user else None
         else:
             return UNKNOWN
         if spot is None or level.depth >= _MOST_NESTED_CALLS:

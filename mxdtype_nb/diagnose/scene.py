@@ -7,9 +7,9 @@ import functools
 import linecache
 import re
 from dataclasses import dataclass, field
-from typing import Iterable, Sequence
+from typing import Iterable, Sequence, cast
 
-from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose import builders, lookup
 from mxdtype_nb.runtime import operators, trace
 from mxdtype_nb.runtime.probes import Prober
 from mxdtype_nb.runtime.trace import Frame, Scope, Stack, Step, Value
@@ -35,7 +35,7 @@ class Scene:
 
     def spot_of(self, frame: Frame) -> Spot | None:
         if frame.node or not frame.is_user:
-            return frame.node  # type: ignore[no-any-return]
+            return cast("Spot | None", frame.node)
         return self.notebook.spot(frame.code, frame.offset, frame.line)
 
     def sites(self, stack: Stack) -> list[tuple[Spot, Frame]]:
@@ -60,27 +60,7 @@ class Scene:
 
     @functools.cached_property
     def _builders(self) -> dict[tuple[str, str], Spot]:
-        """Of the nodes that were built unwatched, by operator and name."""
-        nodes: dict[str, dict[str, None]] = {}
-        for step in self.steps:
-            if step.node:
-                nodes.setdefault(step.call.op, {})[step.node] = None
-        return {
-            (op, node): call
-            for op, kin in nodes.items()
-            for node, call in _pair_up(list(kin), self._symbol_calls.get(op, [])).items()
-        }
-
-    @functools.cached_property
-    def _symbol_calls(self) -> dict[str, list[Spot]]:
-        """By operator, in the order in which they finish."""
-        found: dict[str, list[Spot]] = {}
-        for document in self.notebook.documents:
-            for spot in sorted(document.spots, key=lambda spot: spot.end):
-                op = _symbol_operator(spot)
-                if op:
-                    found.setdefault(op, []).append(spot)
-        return found
+        return builders.search(self.notebook, self.steps)
 
     def is_direct(self, step: Step) -> bool:
         """Whether the user wrote this operator themselves, rather than a library for them."""
@@ -102,8 +82,8 @@ class Scene:
     def _under(self) -> dict[Spot, list[Step]]:
         index: dict[Spot, list[Step]] = {}
         for step in self.steps:
-            builders = filter(None, [self.builder(step)])
-            for spot in {*self.spots(step.stack), *self.spots(step.built), *builders}:
+            built = filter(None, [self.builder(step)])
+            for spot in {*self.spots(step.stack), *self.spots(step.built), *built}:
                 index.setdefault(spot, []).append(step)
         return index
 
@@ -190,57 +170,6 @@ def in_hybrid_forward(spot: Spot) -> bool:
         for scope in spot.ancestors()
         if isinstance(scope.node, ast.FunctionDef)
     )
-
-
-def _pair_up(nodes: list[str], calls: list[Spot]) -> dict[str, Spot]:
-    """The nodes of one operator with its calls: by name, or else by their order."""
-    arguments = {call: call.argument("name") for call in calls}
-    held = {call: lookup.held(name) for call, name in reversed(arguments.items()) if name}
-    named = {name: call for call, name in held.items() if isinstance(name, str)}
-    unnamed = [c for c, n in arguments.items() if not (n and isinstance(n.node, ast.Constant))]
-    others = [node for node in nodes if node not in named]
-    if len(unnamed) == 1:  # in a loop, or in a function that is called several times
-        unnamed *= len(others)
-    return {**dict(zip(others, unnamed) if len(unnamed) == len(others) else ()), **named}
-
-
-_ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
-
-
-def _symbol_operator(spot: Spot) -> str | None:
-    node = spot.node
-    if isinstance(node, ast.BinOp) and type(node.op) in _ARITHMETIC:
-        sides = [spot.at(node.left), spot.at(node.right)]
-        return f"elemwise_{_ARITHMETIC[type(node.op)]}" if all(map(_is_symbol, sides)) else None
-    if not _is_symbol(spot) or not spot.callee:
-        return None
-    family = getattr(spot.receiver and spot.receiver.node, "attr", "")
-    name = {"astype": "Cast", "var": "null", "Variable": "null"}.get(spot.callee, spot.callee)
-    handles = map(operators.handle_of, (f"_{family}_{name}", name, f"_{name}"))
-    handle = next(filter(None, handles), None)
-    return operators.name_of(handle) if handle else name
-
-
-def _is_symbol(spot: Spot) -> bool:
-    node = spot.node
-    if isinstance(node, ast.BinOp):
-        return _is_symbol(spot.at(node.left)) or _is_symbol(spot.at(node.right))
-    if isinstance(node, ast.Call):
-        return _is_symbol(spot.receiver or spot.at(node.func))
-    thing = lookup.held(spot)
-    if thing is None and isinstance(node, ast.Name) and spot.function:  # a local variable
-        values = [
-            statement.value
-            for statement in ast.walk(spot.function.node)
-            if isinstance(statement, ast.Assign) and spot.at(statement).end <= spot.start
-            if node.id in (getattr(target, "id", None) for target in statement.targets)
-        ]
-        return bool(values) and _is_symbol(spot.at(values[0]))
-    return lookup.module_of(thing).startswith("mxnet.symbol")
-
-
-def in_optimizer(step: Step) -> bool:
-    return step.subject is not None
 
 
 def is_computation(step: Step) -> bool:

@@ -1,4 +1,4 @@
-"""Rank the remedies for a fault, replay each, and add to it until nothing else fails."""
+"""Gather the remedies for a fault, replay each, and add to it until nothing else fails."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ import functools
 import operator
 from typing import Callable, Iterable, Iterator, NamedTuple, Sequence
 
-from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import odd_one
-from mxdtype_nb.diagnose.drawing import Drawing, refusal
 from mxdtype_nb.diagnose.findings import kind_of
 from mxdtype_nb.diagnose.odd_one import Move, Repair
 from mxdtype_nb.diagnose.scene import Scene
@@ -34,8 +32,8 @@ from mxdtype_nb.fixes import (
     output_cast,
     stored_array,
 )
-from mxdtype_nb.fixes.remedy import Remedy, Situation
-from mxdtype_nb.report import Edit, Fix
+from mxdtype_nb.fixes.remedy import Remedy, Situation, joint_title
+from mxdtype_nb.report import Edit
 from mxdtype_nb.runtime.trace import Step
 from mxdtype_nb.source import editing
 
@@ -69,7 +67,6 @@ _PER_FURTHER_EDIT = 4
 _FOR_ROUNDED_INDICES = 100
 _MOST_TRIED = 8
 _MOST_EDITS = 8
-_MOST_SHOWN = 3
 
 
 class Candidate(NamedTuple):
@@ -213,19 +210,11 @@ def _for_repair(situation: Situation, repair: Repair) -> Iterator[Remedy]:
 def _joined(one: Remedy, other: Remedy) -> Remedy:
     return dataclasses.replace(
         one,
-        title=_title([one, other]),
+        title=joint_title([one, other]),
         changes=one.changes + [change for change in other.changes if change not in one.changes],
         effect=one.effect + other.effect,
         cost=one.cost or other.cost,
     )
-
-
-def _title(remedies: Sequence[Remedy]) -> str:
-    first, *others = dict.fromkeys(remedy.title for remedy in remedies)
-    if len(others) > 2:
-        return f"{first}, with {len(others)} more edits that the later lines need"
-    *before, last = [first, *(title[0].lower() + title[1:] for title in others)]
-    return ", and ".join(filter(None, [", ".join(before), last]))
 
 
 def _is_sound(plan: Plan) -> bool:
@@ -248,61 +237,3 @@ def _parses(text: str) -> bool:
     except (SyntaxError, ValueError):
         return False
     return True
-
-
-def best(plans: Iterable[Plan]) -> list[Plan]:
-    """A few that differ in kind; those that fail their replay only if none passes."""
-    ranked = sorted(plans, key=lambda plan: plan.rank)
-    if ranked and ranked[0].works:
-        ranked = [plan for plan in ranked if plan.works]
-    ranked[1:] = [plan for plan in ranked[1:] if _is_worth_showing(plan, ranked)]
-    distinct: dict[object, Plan] = {}
-    for plan in ranked:
-        first = plan.remedies[0]
-        key = (plan.repair.dtypes, bool(first.effect.reads)) if plan.repair else first.title
-        if all(plan.edits() != kept.edits() for kept in distinct.values()):
-            distinct.setdefault(key, plan)
-    return list(distinct.values())[:_MOST_SHOWN]
-
-
-def _is_worth_showing(plan: Plan, ranked: Sequence[Plan]) -> bool:
-    """Not if it changes the values, or only arrives by a long way round."""
-    corrupts = plan.repair is not None and plan.repair.cost >= odd_one.CORRUPTS
-    corrupts |= plan.rounds_indices
-    targets = {*plan.effect.values.values(), *plan.effect.reads.values()}
-    is_last_resort_in_steps = (
-        len(plan.remedies) > 1
-        and targets == {dtypes.DEFAULT}
-        and any(other.is_last_resort for other in ranked if other is not plan)
-    )
-    is_long = len(plan.remedies) > len(ranked[0].remedies) + 1
-    return not (corrupts or is_last_resort_in_steps or is_long)
-
-
-def to_fix(plan: Plan, drawing: Drawing) -> Fix:
-    costs = dict.fromkeys(remedy.cost for remedy in plan.remedies if remedy.cost)
-    return Fix(
-        _title(plan.remedies),
-        "verified" if plan.works else "unverified",
-        _what_was_checked(plan),
-        "; ".join(costs),
-        plan.edits(),
-        preview=drawing.outcome(plan.effect, plan.run) if plan.run else None,
-    )
-
-
-def _what_was_checked(plan: Plan) -> str:
-    run = plan.run
-    if run is None:
-        return "the time for diagnosis ran out before it was replayed"
-    left = run.faults and refusal(run.faults[0].step.call.op, run.faults[0].dtypes)
-    if not plan.works:
-        return f"in the replay, {left}"
-    parts = [remedy.checked for remedy in plan.remedies if remedy.checked]
-    if run.checked:
-        count = f"{len(run.checked)} affected operator" + "s" * (len(run.checked) > 1)
-        how = " on stand-in arrays" if run.kernels_ran else ", in part by type inference"
-        parts.append(f"replayed {count}{how}" + ", forward and backward" * run.backward)
-    if left:
-        parts.append(f"another fault follows: {left}")
-    return "; ".join(parts)

@@ -29,3 +29,11 @@ class Remedy:
     rank: float = 0.0  # lower is better; each further edit that a fix needs adds 4
     cost: str = ""
     checked: str = ""  # what was run, for a remedy that a replay of the steps cannot show
+
+
+def joint_title(remedies: Sequence[Remedy]) -> str:
+    first, *others = dict.fromkeys(remedy.title for remedy in remedies)
+    if len(others) > 2:
+        return f"{first}, with {len(others)} more edits that the later lines need"
+    *before, last = [first, *(title[0].lower() + title[1:] for title in others)]
+    return ", and ".join(filter(None, [", ".join(before), last]))

@@ -162,6 +162,12 @@ class Spot:
             found += self.node.args[position : position + 1]
         return self.at(found[0]) if found else None
 
+    @property
+    def index(self) -> Spot:
+        """Of a subscript, what is between the brackets. Python 3.8 wraps that in an Index."""
+        inner = self.node.slice
+        return self.at(inner.value if type(inner).__name__ == "Index" else inner)
+
     def item(self, key: object) -> Spot | None:
         """Of a dict that is written out, the value under a constant key."""
         pairs = zip(self.node.keys, self.node.values) if isinstance(self.node, ast.Dict) else ()

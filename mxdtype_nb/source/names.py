@@ -171,8 +171,9 @@ def passed(
     default = next((value for arg, value in defaults.items() if arg.arg == name), None)
     for call in calls:
         argument = call.argument(name, position if position >= 0 else None)
-        if argument or default:
-            yield Assignment(function, argument or function.at(default))  # type: ignore[arg-type]
+        argument = argument or (function.at(default) if default else None)
+        if argument:
+            yield Assignment(function, argument)
 
 
 def returned(definition: Spot) -> list[Spot]:
