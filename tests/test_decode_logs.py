@@ -11,6 +11,8 @@ from mxdtype_nb.decode import MAX_CHARACTERS, explain
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.graph import Place
 
+pytestmark = pytest.mark.one_release
+
 LIB = "/env/lib/python3.8/site-packages"
 KERNEL = (
     "mxnet.base.MXNetError: [09:00:01] include/mxnet/tensor_blob.h:215: Check failed: "

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Document
 
+pytestmark = pytest.mark.one_release
+
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=120)
 
 FORMS = [

@@ -6,6 +6,8 @@ from exported_models import V2, assert_same_function, mx, operators, reported_di
 
 from mxdtype_nb.exported import check, repair
 
+pytestmark = pytest.mark.one_release
+
 arrays = mx.np if V2 else mx.nd
 
 

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from mxdtype_nb import InputError, Report
 
+pytestmark = pytest.mark.one_release
+
 # Written by the first release. It must open whole in every later one: never regenerate it.
 STORED = Path(__file__).with_name("data") / "report-schema-1.json"
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)

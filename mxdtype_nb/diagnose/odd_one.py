@@ -120,7 +120,7 @@ def _firmness(scene: Scene, step: Step, move: Move) -> float:
 
 
 def _was_cast_for_another_model(scene: Scene, step: Step, move: Move) -> bool:
-    """One that shares the parameter, and is no part of this one."""
+    """One that shares the parameter with this one, but none of its blocks."""
     cast, history = move.origin.maker, move.root.parameter
     if not cast or not cast.receiver or not history or not step.scope:
         return False
@@ -129,7 +129,8 @@ def _was_cast_for_another_model(scene: Scene, step: Step, move: Move) -> bool:
     model = step.scope.root.block()
     if model is None or not blocks.is_block(twin):
         return False
-    return blocks.path_to(twin, model) is None and blocks.path_to(model, twin) is None
+    own = {id(block) for _, block in blocks.walk(model)}
+    return own.isdisjoint(id(block) for _, block in blocks.walk(twin))
 
 
 def _is_widened_output(step: Step, move: Move) -> bool:
