@@ -22,7 +22,7 @@ lab: install
 	$(BIN)/jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) $(LAB) notebooks/01_quickstart.ipynb
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadgroup $(TESTS)
+	$(BIN)/pytest -n 2 $(TESTS)
 
 lint: $(VENV)/has-cpu,lint
 	$(BIN)/ruff check .

@@ -79,7 +79,8 @@ def simulate(
             )
         settled.update(value for value in step.inputs if value.inferred)
         verdict = prober.ask(step, dtypes, call=call)
-        differentiate = step in backward or (changed and step.differentiated)
+        promotes = step.call.op.startswith("_np") and len(set(dtypes)) > 1  # perhaps only forward
+        differentiate = step in backward or (step.differentiated and (changed or promotes))
         reverse = prober.ask(step, dtypes, True, call) if differentiate and verdict.ran else None
         if verdict.refused:
             run.faults.append(Fault(step, dtypes, verdict))
