@@ -60,10 +60,10 @@ def additions():
 
 
 WORKLOADS = {  # name: (maker, repetitions in a round)
-    "ResNet-18 training step, imperative": (lambda: resnet(False), 2),
-    "ResNet-18 training step, hybridized": (lambda: resnet(True), 2),
-    "MLP training step, 4 layers of 32": (mlp, 100),
-    "Additions of 4 elements": (additions, 60),
+    "ResNet-18 training step, imperative": (lambda: resnet(False), 1),
+    "ResNet-18 training step, hybridized": (lambda: resnet(True), 1),
+    "MLP training step, 4 layers of 32": (mlp, 25),
+    "Additions of 4 elements": (additions, 15),
 }
 
 
@@ -126,7 +126,7 @@ def main(rounds):
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 15
+    count = int(sys.argv[1]) if sys.argv[1:] else 31
     if "--plain" in sys.argv:
         print(json.dumps(plain_medians(count)))
     else:

@@ -7,6 +7,7 @@ changes, or crashes, is lost with it. Where forking is unsafe the work runs in t
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import os
 import random
@@ -200,6 +201,7 @@ def _confine(budget: Budget) -> None:
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nowhere, stream)
+    gc.disable()  # it would touch, and so copy, every page of the parent's objects
     logging.disable()
     faulthandler.disable()
     for crash in (signal.SIGSEGV, signal.SIGFPE, signal.SIGBUS):  # MXNet's handlers can hang

@@ -52,6 +52,7 @@ class Recorder:
         self.base: Stack = ()  # the stack beyond the boundary, in a replay
         self.understudy: Callable[[Step, Sequence[Any], Issue], Any] | None = None
         self._outermost: dict[Hashable, Scope] = {}
+        self._details: dict[Hashable, set[Hashable]] = {}
         self._outsiders: dict[Hashable, list[Value]] = {}
 
     def site(self) -> Hashable:
@@ -79,6 +80,13 @@ class Recorder:
             if type(option) is str or type(option) is type:
                 key.append(option)
         return tuple(key)
+
+    def variant(self, key: Hashable, detail: Hashable) -> Hashable:
+        """A key for each of the first few details; a detail that keeps changing tells nothing."""
+        seen = self._details.setdefault(key, set())
+        if len(seen) < _DISTINCT_OUTSIDERS:
+            seen.add(detail)
+        return (key, detail) if detail in seen else key
 
     def adopt(self, handle: Any, dtype: str, layout: Layout) -> Value:
         """Tag an array made unwatched. A loop over many such arrays soon reuses one Value."""
@@ -121,6 +129,7 @@ class Recorder:
             self.steps.pop(key, None)
         self._outermost.clear()
         self._outsiders.clear()
+        self._details.clear()
 
     def run(self, step: Step, arrays: Sequence[Any], issue: Issue) -> Any:
         """Make the call, and tag what it returns."""

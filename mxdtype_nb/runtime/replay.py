@@ -125,7 +125,7 @@ class Replay:
             if blank is not None:
                 return blank
         result = issue(arrays)
-        error = drain()
+        error = None if verdict.ran else drain()
         if error:
             raise error
         return result

@@ -40,7 +40,7 @@ def install(patches: Patches, recorder: Recorder) -> None:
 
 
 def _note_birth(recorder: Recorder, op: str, name: str) -> None:
-    if recorder.listening and not thread.muted:
+    if recorder.listening and not thread.muted and recorder.understudy is None:
         births.pop((op, name), None)
         births[op, name] = Birth(recorder.stack(), thread.scope)
         if len(births) > MOST_STEPS:

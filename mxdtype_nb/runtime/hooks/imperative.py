@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import sys
 from typing import Any, Hashable, Sequence
@@ -196,8 +197,10 @@ def _allocate(recorder: Recorder, original: Function) -> Function:
         if status == 0 and not thread.muted and recorder.listening:
             handle = args[-1]._obj
             dtype = dtype_of_handle(handle)
-            rank = getattr(args[1], "value", args[1])  # tells a batch's data from its labels
-            key = recorder.key((trace.ALLOCATE, dtype, rank if type(rank) is int else None), ())
+            # The shape of one item tells a batch's data from its labels.
+            item = tuple(args[0][1:]) if isinstance(args[0], ctypes.Array) else ()
+            key = recorder.key((trace.ALLOCATE, dtype, len(item)), ())
+            key = recorder.variant(key, item)
             step = recorder.steps.get(key)
             if step is None:
                 step = recorder.add(key, Call(trace.ALLOCATE, (("dtype", dtype),)), ())

@@ -32,9 +32,12 @@ def install(patches: Patches, recorder: Recorder) -> None:
 
 
 def _looking_first(recorder: Recorder, look: Function, original: Function) -> Function:
+    required = look.__code__.co_argcount - 1 - len(look.__defaults__ or ())
+
     def call(*args: Any, **kwargs: Any) -> Any:
         steps: Sequence[Step] = ()
-        if recorder.listening and not thread.muted and named_arguments(look, 0, *args, **kwargs):
+        fits = len(args) == required and not kwargs  # the usual case, told quickly
+        if recorder.listening and not thread.muted and (fits or _binds(look, args, kwargs)):
             steps = look(recorder, *args, **kwargs)
         culprit = next((step for step in steps if len(set(step.dtypes)) > 1), None)
         try:
@@ -46,6 +49,11 @@ def _looking_first(recorder: Recorder, look: Function, original: Function) -> Fu
             raise
 
     return call
+
+
+def _binds(look: Function, args: Any, kwargs: Any) -> bool:
+    """If not, MXNet's own TypeError should come out, not one of ours."""
+    return bool(named_arguments(look, None, *args, **kwargs))
 
 
 def _note(recorder: Recorder, op: str, arrays: Sequence[Any]) -> Step:
