@@ -16,6 +16,7 @@ from mxdtype_nb.explorer import explorer_for
 from mxdtype_nb.fixes.planning import Planner
 from mxdtype_nb.report import Finding, Report
 from mxdtype_nb.runtime import blocks, isolation, stacks, subjects
+from mxdtype_nb.runtime.inference import without_cpp_stack
 from mxdtype_nb.runtime.loading import mxnet
 from mxdtype_nb.runtime.recorder import Recorder
 from mxdtype_nb.watching import paused
@@ -91,7 +92,7 @@ def _reports(evidence: Evidence, as_gpu: bool) -> Iterator[Report | InputError]:
     drawing = Drawing(scene)
     faults = simulate(scene.steps, scene.prober).faults
     if evidence.stopped_by and not faults:
-        reason = evidence.stopped_by.split("Stack trace")[0].strip()
+        reason = without_cpp_stack(evidence.stopped_by)
         if not drawing.graph.nodes:
             yield InputError(f"the model does not run on these inputs: {reason}")
             return

@@ -108,7 +108,7 @@ class ShellHooks:
 
 def _short_traceback(error: BaseException) -> list[str]:
     from mxdtype_nb.decode import decode
-    from mxdtype_nb.runtime import stacks
+    from mxdtype_nb.runtime import inference, stacks
 
     lines = []
     for frame, _, line in reversed(stacks.unwound(error.__traceback__)):
@@ -117,8 +117,8 @@ def _short_traceback(error: BaseException) -> list[str]:
             cell = cells.shell().compile.format_code_name(filename)
             source = traceback.FrameSummary(filename, line, "").line
             lines.append(f"{cell[1] if cell else filename}, line {line}:  {source}")
-    clue = decode(f"{type(error).__name__}: {error}")
-    text = clue.message if clue else str(error).split("Stack trace")[0].strip()
+    clue = decode(inference.describe(error))
+    text = clue.message if clue else inference.without_cpp_stack(str(error))
     return [
         "\n".join(
             [*dict.fromkeys(lines), f"{type(error).__name__}: {text}", "(%tb shows all of it)"]

@@ -13,7 +13,7 @@ from mxdtype_nb import cells, display, latest
 from mxdtype_nb.report import Report
 from mxdtype_nb.runtime import gpu, hooks, loading, stacks
 from mxdtype_nb.runtime.arrays import drain
-from mxdtype_nb.runtime.inference import describe
+from mxdtype_nb.runtime.inference import describe, without_cpp_stack
 from mxdtype_nb.runtime.loading import mxnet
 from mxdtype_nb.runtime.recorder import Recorder
 from mxdtype_nb.runtime.trace import Step
@@ -191,12 +191,13 @@ def _escaped_callback(error: Exception) -> bool:
 
 
 def _mention(error: BaseException | None, what: str) -> None:
+    if error is None:
+        return
     from mxdtype_nb.decode import decode
 
-    if error is not None:
-        clue = decode(describe(error))
-        text = f"{clue.message} ({clue.meaning})" if clue else str(error).split("Stack trace")[0]
-        print(f"mxdtype: {what}: {text.strip()}", file=sys.stderr)
+    clue = decode(describe(error))
+    text = f"{clue.message} ({clue.meaning})" if clue else without_cpp_stack(str(error))
+    print(f"mxdtype: {what}: {text.strip()}", file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ from mxdtype_nb.decode import decode
 from mxdtype_nb.diagnose.evidence import Evidence
 from mxdtype_nb.diagnose.simulation import Fault, simulate
 from mxdtype_nb.runtime import trace
+from mxdtype_nb.runtime.inference import without_cpp_stack
 from mxdtype_nb.runtime.trace import Step, Value
 
 
@@ -51,7 +52,7 @@ def _gist(text: str) -> Hashable:
     clue = decode(text)
     if clue:
         return clue.family, clue.dtypes
-    last_line = text.split("Stack trace")[0].strip().rpartition("\n")[2]
+    last_line = without_cpp_stack(text).rpartition("\n")[2]
     return re.sub(r"^(\w+Error: |Error in operator \S+: )+|\[[\d:]+\] ", "", last_line)
 
 

@@ -18,6 +18,7 @@ from mxdtype_nb.graph import Place
 from mxdtype_nb.report import Finding, Kind, Operand
 from mxdtype_nb.runtime import fatal, operators, symbols, trace
 from mxdtype_nb.runtime.gpu_graph import has_gpu_only_float16
+from mxdtype_nb.runtime.inference import without_cpp_stack
 from mxdtype_nb.runtime.trace import Step
 from mxdtype_nb.source.documents import Spot
 from mxdtype_nb.source.names import DEFINITIONS
@@ -116,7 +117,7 @@ def _distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def _first_line(text: str) -> str:
-    line = text.split("Stack trace")[0].strip().rpartition("\n")[2]
+    line = without_cpp_stack(text).rpartition("\n")[2]
     return "" if fatal.STOPPED in line else line[-300:]
 
 

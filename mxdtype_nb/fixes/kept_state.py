@@ -26,37 +26,39 @@ def remedies(situation: Situation) -> Iterator[Remedy]:
     weight = next((value for value in step.inputs if value.parameter), None)
     if not optimizer or not outermost or not weight or not weight.parameter:
         return
-    trainers = {
-        name: thing
+    trainers = [
+        (name, thing)
         for name, thing in _in_reach(outermost[0].document.namespace)
         if issubclass(type(thing), mxnet().gluon.Trainer) and thing._optimizer is optimizer
-    }
-    for name, trainer in list(trainers.items())[:1]:
-        states = [state for updater in trainer._updaters for state in updater.states.values()]
-        weights = {p.data(p.list_ctx()[0]).dtype for p in trainer._params if p.grad_req != "null"}
-        is_flat = all(len(flatten(s)) == (1 if is_array(s) else len(s or "?")) for s in states)
-        if len(weights) > 1 or not is_flat or optimizer.multi_precision:
-            return
-        loads = [c for c in scene.notebook.calls("load_states") if c.receiver and not c.function]
-        cast = parameters.origin(scene, weight.parameter, weight.dtype)
-        causes = [c for c in (*loads[:1], cast) if c and c.callee in ("load_states", "cast")]
-        if not causes or causes[0].function or not trials.updates(optimizer, weight.dtype):
-            return
-        literal = editing.quoted(causes[0], weight.dtype)
-        each = f"state.astype({literal})"
-        if not all(map(is_array, states)):
-            each = f"tuple(part.astype({literal}) for part in state)"
-        updater = spelling.fresh_name(causes[0], "updater")
-        yield Remedy(
-            f"Cast the state that {name} holds to {weight.dtype}",
-            editing.insert_after(
-                causes[0].statement, _CAST.format(updater=updater, trainer=name, cast=each)
-            ),
-            Effect(replaced=frozenset(other for other in scene.steps if other.subject)),
-            -1.0 if loads else 1.0,
-            dtypes.loss(dtype_of(flatten(states)[0]), weight.dtype) or "" if states else "",
-            f"{type(optimizer).__name__} made two updates with {weight.dtype} weights and state",
-        )
+    ]
+    if not trainers:
+        return
+    name, trainer = trainers[0]
+    states = [state for updater in trainer._updaters for state in updater.states.values()]
+    weights = {p.data(p.list_ctx()[0]).dtype for p in trainer._params if p.grad_req != "null"}
+    is_flat = all(len(flatten(s)) == (1 if is_array(s) else len(s or "?")) for s in states)
+    if len(weights) > 1 or not is_flat or optimizer.multi_precision:
+        return
+    loads = [c for c in scene.notebook.calls("load_states") if c.receiver and not c.function]
+    cast = parameters.origin(scene, weight.parameter, weight.dtype)
+    causes = [c for c in (*loads[:1], cast) if c and c.callee in ("load_states", "cast")]
+    if not causes or causes[0].function or not trials.updates(optimizer, weight.dtype):
+        return
+    literal = editing.quoted(causes[0], weight.dtype)
+    each = f"state.astype({literal})"
+    if not all(map(is_array, states)):
+        each = f"tuple(part.astype({literal}) for part in state)"
+    updater = spelling.fresh_name(causes[0], "updater")
+    yield Remedy(
+        f"Cast the state that {name} holds to {weight.dtype}",
+        editing.insert_after(
+            causes[0].statement, _CAST.format(updater=updater, trainer=name, cast=each)
+        ),
+        Effect(replaced=frozenset(other for other in scene.steps if other.subject)),
+        -1.0 if loads else 1.0,
+        dtypes.loss(dtype_of(flatten(states)[0]), weight.dtype) or "" if states else "",
+        f"{type(optimizer).__name__} made two updates with {weight.dtype} weights and state",
+    )
 
 
 def _in_reach(namespace: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -67,3 +67,7 @@ def complete(shape: Any) -> Shape:
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def without_cpp_stack(text: str) -> str:
+    return text.split("Stack trace")[0].strip()
