@@ -91,6 +91,9 @@ class ShellHooks:
 
     def _before_cell(self, info: Any) -> None:
         self._depth += 1
+        watching = sys.modules.get("mxdtype_nb.session.watching")  # it is slow to import
+        if watching:  # a click in the inspector has no output in which to say so
+            watching.mention_kept_error()
         if self._depth > 1 or cells.OUR_COMMAND.fullmatch(info.raw_cell):
             return
         options = _async_options(info.raw_cell)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 
 from mxdtype_nb.core.mode import Mode
-from mxdtype_nb.mx import hooks, stacks, threads
+from mxdtype_nb.mx import forking, hooks, stacks
 from mxdtype_nb.report import Report
 from mxdtype_nb.session import cells, diagnosis, display, latest, pipeline, progress
-from mxdtype_nb.session.watching import guarded
+from mxdtype_nb.session.watching import guarded, mention_kept_error
 from mxdtype_nb.source.notebook import Notebook
 
 _READS = ("asnumpy", "wait_to_read", "wait_to_write", "waitall", "save", "_sync_copyfrom")
@@ -31,7 +31,8 @@ def explain_error(error: BaseException, mode: Mode) -> None:
     failed = next((cell for cell in reversed(in_cells) if cell in notebook.cells), None)
     until_then = notebook.cells[: notebook.cells.index(failed) + 1 if failed else None]
     with guarded(), progress.shown() as shown:
-        threads.drain_own()
+        forking.keep_unread_error()
+        mention_kept_error()
         report = pipeline.analyze(diagnosis.Run(error, until_then, mode=mode), shown)
         is_late = any(frame.f_code.co_name in _READS for frame, _, _ in entries[:3])
         if report.findings and is_late and report.graph is None:

@@ -20,7 +20,7 @@ from mxdtype_nb.mx.loading import imported, mxnet
 
 def drain_own(arrays: Iterable[Any] = ()) -> Exception | None:
     """Like `drain`; but while another thread may be using MXNet, it waits only for `arrays`."""
-    if not imported() or not _is_engine_shared():
+    if not imported() or not is_engine_shared():
         return drain()
     errors = []
     for array in arrays:
@@ -53,7 +53,8 @@ def results_of(steps: Iterable[Step]) -> Iterator[Any]:
                 yield array
 
 
-def _is_engine_shared() -> bool:
+def is_engine_shared() -> bool:
+    """Whether another thread may be using MXNet."""
     frames = sys._current_frames()
     others = [t.ident for t in threading.enumerate() if t is not threading.current_thread()]
     running = (frames[ident] for ident in others if ident in frames)

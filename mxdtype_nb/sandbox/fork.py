@@ -5,19 +5,17 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
-import random
 import signal
 import sys
 import tempfile
 import threading
 import time
 import traceback
-import warnings
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, Callable, Generator, NoReturn
 
-from mxdtype_nb.mx import stacks
+from mxdtype_nb.mx import forking, stacks
 from mxdtype_nb.sandbox.launcher import Copy, CutShort, Job, JobFailed
 
 _STALLED_AFTER = 2.0  # seconds in which the process has used no processor time
@@ -44,15 +42,12 @@ def launch(
     """`meanwhile` is work for this process while the job starts."""
     from mxdtype_nb.sandbox import confine  # it needs modules that only Unix has
 
+    forking.keep_unread_error()  # before Python 3.10, the search for libseccomp forks too
     confine.prepare()
     reader, writer = Pipe(duplex=False)
     with tempfile.TemporaryDirectory(prefix="mxdtype-") as folder, reader, writer:
-        seed = random.getstate()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python 3.12 warns of every fork beside a thread
-            pid = os.fork()
+        pid = forking.fork()
         if pid == 0:
-            random.setstate(seed)  # a fork seeds it anew, and trials are compared
             _serve(job, writer, os.path.realpath(folder), on_gpu)
         try:
             writer.close()

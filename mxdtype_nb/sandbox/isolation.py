@@ -10,7 +10,7 @@ import time
 import warnings
 from typing import Any, Callable, Generic, Hashable, Iterator, NamedTuple, TypeVar
 
-from mxdtype_nb.mx import probes, threads
+from mxdtype_nb.mx import forking, probes, threads
 from mxdtype_nb.mx.supervisor import OutOfTime, Supervisor
 from mxdtype_nb.sandbox import fork, worker
 from mxdtype_nb.sandbox.launcher import Copy, CutShort
@@ -76,6 +76,7 @@ class Isolated(Generic[Result]):
     def _run_here(self, supervisor: Supervisor) -> bool:
         import numpy
 
+        forking.keep_unread_error()
         states = random.getstate(), numpy.random.get_state()
         supervisor.call = _sparing_the_generators
         results = self._work(supervisor)

@@ -60,6 +60,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            close_fds=False,  # so that it is spawned: see `mx.forking`
             env={**os.environ, "MXNET_ENGINE_TYPE": "NaiveEngine"},  # errors come at the call
         )
         try:

@@ -19,7 +19,7 @@ from mxdtype_nb.fixes.proposal import Diagnosis
 from mxdtype_nb.fixes.propose import Proposer
 from mxdtype_nb.fixes.what_if.locating import LocatedDrawing
 from mxdtype_nb.logs import without_cpp_stack
-from mxdtype_nb.mx import blocks, hooks, inspected, stacks
+from mxdtype_nb.mx import blocks, forking, hooks, inspected, stacks
 from mxdtype_nb.mx.hooks.values import checking
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.recorder import Recorder, muted
@@ -32,7 +32,7 @@ from mxdtype_nb.sandbox.inside import is_trial
 from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.session import cells, diagnosis, latest, pipeline, progress
 from mxdtype_nb.session.explorer import explorer_for
-from mxdtype_nb.session.watching import paused
+from mxdtype_nb.session.watching import mention_kept_error, paused
 from mxdtype_nb.views.words import EMULATED
 
 if TYPE_CHECKING:
@@ -58,6 +58,8 @@ def inspect(model: Any, *inputs: Any, as_gpu: bool = False, values: bool = False
         report = _in_trial(model, inputs, values)
     else:
         with paused():
+            forking.keep_unread_error()
+            mention_kept_error()
             inspected.validate(model, inputs)
             callers = list(stacks.callers(sys._getframe(1)))
             report = _of_object(model, inputs, Mode(as_gpu, values), callers)

@@ -13,7 +13,7 @@ from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.core.values.hints import hints
 from mxdtype_nb.errors import in_brief
 from mxdtype_nb.logs import without_cpp_stack
-from mxdtype_nb.mx import emulate_gpu, failures, hooks, loading, stacks, symbols, threads
+from mxdtype_nb.mx import emulate_gpu, failures, forking, hooks, loading, stacks, symbols, threads
 from mxdtype_nb.mx.arrays import drain
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.recorder import Recorder
@@ -96,8 +96,8 @@ class Watch:
         if self.running:
             self.running[-1].unhook()
         else:
-            unread = threads.drain_own()
-            _mention(unread, "earlier code left this error unread, and its results are not valid")
+            forking.keep_unread_error()
+            mention_kept_error()
         self.running.append(self)
         try:
             self.hook()
@@ -174,7 +174,8 @@ class Watch:
         return latest.is_reported(error)
 
     def _unread(self) -> Exception | None:
-        return threads.drain_own(threads.results_of(self._recorder.steps.values()))
+        unread = threads.drain_own(threads.results_of(self._recorder.steps.values()))
+        return forking.take_kept_error() or unread
 
     def _judge(self, error: BaseException | None, note: str | None) -> None:
         """An error that was swallowed in a callback may be the cause of the one that came out."""
@@ -238,6 +239,13 @@ class Watch:
 def _drop_our_frames(error: BaseException) -> None:
     """A frozen exception refuses an assignment to its ``__traceback__``."""
     BaseException.with_traceback(error, stacks.without_our_frames(error.__traceback__))
+
+
+def mention_kept_error() -> None:
+    """Print the error that `mx.forking` has kept. A cell that is watched raises it instead."""
+    if not Watch.running:
+        what = "earlier code left this error unread, and its results are not valid"
+        _mention(forking.take_kept_error(), what)
 
 
 def _mention(error: BaseException | None, what: str) -> None:

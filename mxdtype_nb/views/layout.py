@@ -128,7 +128,13 @@ def _command() -> list[str]:
 def _run(command: tuple[str, ...], source: str, seconds: float) -> bytes:
     """In another process: Graphviz cannot be interrupted, and its crash must spare the kernel."""
     try:
-        done = subprocess.run(command, input=source.encode(), capture_output=True, timeout=seconds)
+        done = subprocess.run(
+            command,
+            input=source.encode(),
+            capture_output=True,
+            timeout=seconds,
+            close_fds=False,  # so that it is spawned: see `mx.forking`
+        )
     except subprocess.TimeoutExpired:
         raise InputError(
             f"Graphviz was stopped after {seconds} seconds. Unfold fewer blocks at a time."

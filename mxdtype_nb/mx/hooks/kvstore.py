@@ -10,7 +10,7 @@ from typing import Any
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call, Step, Value
-from mxdtype_nb.mx import quirks
+from mxdtype_nb.mx import forking, quirks, threads
 from mxdtype_nb.mx.arrays import dtype_of, flatten, is_array, layout_of, tag_of
 from mxdtype_nb.mx.hooks.training import looking_first, note
 from mxdtype_nb.mx.loading import mxnet
@@ -92,7 +92,10 @@ def _found_out(store: Any, key: Any, pushed: Any) -> Value | None:
     an updater. So for a key that was initialized unwatched, a copy of the process is given one."""
     if quirks.has_cuda() or not hasattr(os, "fork") or store.type not in ("local", "device"):
         return None
-    pid = os.fork()
+    if threads.is_engine_shared():
+        return None
+    mxnet().nd.waitall()  # the cell's own error must stop it here, and not at its end
+    pid = forking.fork()
     if pid == 0:
         try:
             store._set_updater(lambda _, __, own: os._exit(dtypes.BY_NAME[dtype_of(own)].code))
