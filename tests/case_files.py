@@ -61,7 +61,7 @@ def diagnose(case):
             for number, fix in enumerate(finding.fixes, 1):
                 assert fix.cell or fix.no_cell
                 if fix.status == "verified" and fix.cell:
-                    in_a_fork(_take, shell, number)
+                    in_a_fork(_take, shell, number, case)
         return outcome.error is not None, outcome.report.findings
 
 
@@ -80,8 +80,10 @@ def in_brief(case, may_fork):
     ]
 
 
-def _take(shell, number):
+def _take(shell, number, case):
     shell.ok(shell.take_fix(number))
+    if number == 1:
+        shell.ok(f"%%mxdtype {'--as-gpu' if case.facts['gpu'] else ''}\n{case.check}pass")
 
 
 def run_plainly(cells, as_gpu):

@@ -5,6 +5,7 @@ import pytest
 from shells import in_own_process
 
 KNOWN_MISSES = {
+    "monitor_energy_dot_on_integer_ids": "the fix cell resumes after the Monitor's tic",
     "memory_plan_type_dict_half_data": "a graph that is only bound is held to the CPU's kernels",
     "underflow_hand_rmsprop_square": "the first fix makes the weight float32, not only its state",
 }

@@ -25,6 +25,7 @@ HEADLINES = {
     "07_silent_faults": [],
     "08_port_a_library_model": ["Convolution got float32 data, but its weight is float16"],
 }
+ROWS = ("origin", "via", "raised")  # of a report, which the text below it may speak of
 RESULTS = {  # of the last cell
     "01_quickstart": "((4, 10), numpy.float16)",
     "02_float16_training": "float16",
@@ -35,12 +36,6 @@ RESULTS = {  # of the last cell
     "07_silent_faults": "gradient_peak",
     "08_port_a_library_model": "(numpy.float16, 5)",
 }
-# Fails unless the fix that the product offers is the cell that the tutorial prints next.
-SAME_FIX = """\
-import mxdtype_nb
-fix = mxdtype_nb.last_report().findings[0].fixes[0]
-assert (fix.status, fix.edits[0].after.strip()) == ("verified", {!r}), fix.edits[0].after
-"""
 
 
 def code_cells(notebook):
@@ -55,6 +50,20 @@ def texts(cell):
     return [output.data["text/plain"] for output in cell.outputs if "data" in output]
 
 
+def taken_fixes(notebook):
+    """Each report that offers a fix, with the next cell of code and the text between them."""
+    cells = code_cells(notebook)
+    for cell, following in zip(cells, cells[1:]):
+        report = next(filter(None, texts(cell)), "")
+        is_fix_cell = tutorials.FIX_CELL in following.metadata.get("tags", ())
+        assert is_fix_cell == ("to take it: %mxdtype fix" in report)
+        if is_fix_cell:
+            between = notebook.cells[
+                notebook.cells.index(cell) + 1 : notebook.cells.index(following)
+            ]
+            yield report, following, "\n".join(text.source for text in between)
+
+
 def headlines(notebook):
     reports = [next(filter(None, texts(cell))) for cell in filter(fails, code_cells(notebook))]
     return [report.splitlines()[0] for report in reports]
@@ -63,12 +72,14 @@ def headlines(notebook):
 @pytest.mark.parametrize("path", tutorials.ALL, ids=lambda path: path.stem)
 def test_a_tutorial_runs_in_a_real_kernel(path):
     notebook = nbformat.read(path, as_version=4)
-    cells = code_cells(notebook)
-    for failing, corrected in zip(cells, cells[1:]):
-        if fails(failing):
-            check = SAME_FIX.format(corrected.source.partition("\n")[2])
-            notebook.cells.insert(notebook.cells.index(corrected), nbformat.v4.new_code_cell(check))
+    stored = [cell.source for cell in notebook.cells]
     tutorials.execute(notebook)
+    assert [cell.source for cell in notebook.cells] == stored
+    for report, fix_cell, prose in taken_fixes(notebook):
+        assert "fix 1" in report
+        assert "\n          verified: " in report.partition("fix 2")[0]
+        assert all(f"\n  {row} " in report for row in ROWS if re.search(rf"\b{row}\b", prose))
+        assert not any(output.output_type == "error" for output in fix_cell.outputs)
     assert headlines(notebook) == HEADLINES[path.stem]
     assert RESULTS[path.stem] in texts(code_cells(notebook)[-1])[-1]
     for cell in filter(fails, code_cells(notebook)):

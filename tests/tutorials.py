@@ -8,10 +8,12 @@ import nbformat
 from nbclient import NotebookClient
 
 ALL = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+FIX_CELL = "fix-cell"
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def execute(notebook):
+    """Each cell with the tag FIX_CELL is first given the text that ``%mxdtype fix`` writes."""
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(
             notebook,
@@ -20,7 +22,19 @@ def execute(notebook):
             store_widget_state=False,
             resources={"metadata": {"path": folder}},
         )
-        return client.execute(env={**os.environ, "IPYTHONDIR": folder})
+        client.reset_execution_trackers()
+        with client.setup_kernel(env={**os.environ, "IPYTHONDIR": folder}):
+            for index, cell in enumerate(notebook.cells):
+                if FIX_CELL in cell.metadata.get("tags", ()):
+                    cell.source = _written_by_fix(client)
+                client.execute_cell(cell, index, execution_count=client.code_cells_executed + 1)
+    return notebook
+
+
+def _written_by_fix(client):
+    reply = client.wait_for_reply(client.kc.execute("%mxdtype fix", store_history=False))
+    (payload,) = reply["content"]["payload"]
+    return payload["text"]
 
 
 def outlives_the_kernel(output):

@@ -59,6 +59,7 @@ def half_model():
         "float16 keeps about 3 digits",
         (Edit("In[2]", cell, cell.replace("scores", 'net.head.cast("float16")\nscores'), 2),),
         preview=Outcome({port.tensor: "float16" for port in fault.inputs}),
+        cell='%%mxdtype\nnet.head.cast("float16")\nscores = net(images)',
     )
     finding = Finding(
         "mismatch",
@@ -73,6 +74,8 @@ def half_model():
             Operand("bias", "float32", odd=True),
         ),
         fault=call,
+        cell="In[2]",
+        key="5f0a2c",
         origin=Place("In[1]", 12, 'net.cast("float16")'),
         message="expected float16, got float32",
         meaning="the weight is float32",

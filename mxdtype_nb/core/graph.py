@@ -157,6 +157,7 @@ class Step:
     deadly: str | None = None  # of a graph: why running it would kill the process
     place: Hashable = None  # the operation, its line, its block and its dtypes, without origins
     epoch: int = 0  # how many errors MXNet had raised when it last ran
+    calls: int = 0  # how often it has run
 
     @property
     def dtypes(self) -> DTypes:

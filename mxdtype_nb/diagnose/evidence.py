@@ -24,6 +24,7 @@ class Evidence:
     def __init__(self, scene: Scene, recorder: Recorder) -> None:
         self.scene, self.recorder = scene, recorder
         self.epochs = {step: step.epoch for step in recorder.steps.values()}
+        self.calls = {step: step.calls for step in self.epochs if step.calls}  # before any replay
         self.inside: dict[Step, list[Step]] = {}  # of each GRAPH step
         self.replay = Replay(recorder, scene.rules, scene.supervisor)
         self.may_run_blocks = scene.supervisor.is_confined  # they are the user's code

@@ -119,6 +119,10 @@ def dtype_meant(notebook: Notebook, spot: Spot, callers: Sequence[Spot] = ()) ->
     )
 
 
+def is_module(spot: Spot) -> bool:
+    return inspect.ismodule(held(spot))
+
+
 def is_borrowed(dtype: Spot) -> bool:
     """Whether a dtype is written as ``something.dtype``."""
     return isinstance(dtype.node, ast.Attribute) and dtype.node.attr == "dtype"

@@ -17,6 +17,7 @@ from mxdtype_nb.core.graph import Graph, Step, Value
 from mxdtype_nb.core.lineage import Lineage, Link
 from mxdtype_nb.core.rules import Rules, ports
 from mxdtype_nb.diagnose import builders, calls, lookup
+from mxdtype_nb.mx import holders
 from mxdtype_nb.mx.rules import DeviceRules
 from mxdtype_nb.mx.supervisor import Supervisor
 from mxdtype_nb.records.diagram import Extent
@@ -65,6 +66,11 @@ class Scene:
     @functools.cached_property
     def _lineage(self) -> Lineage:
         return Lineage(self.graph, self.rules)
+
+    @functools.cached_property
+    def held(self) -> list[holders.Held]:
+        """All that the notebook's variables hold; nothing for a script."""
+        return holders.walk(self.notebook.cells[-1].namespace) if self.notebook.cells else []
 
     def spot_of(self, frame: Frame) -> Spot | None:
         return self.notebook.spot(frame.code, frame.offset, frame.line) if frame.is_user else None

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Sequence
+from typing import Callable, Sequence
 
 from mxdtype_nb.core.propagate import Effect, Fault
 from mxdtype_nb.core.values.symptoms import Symptom
 from mxdtype_nb.diagnose.blame import Blame
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes.ordering import Rank
+from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.records.finding import Kind
 from mxdtype_nb.source.editing import Change
 
@@ -41,6 +42,7 @@ class Draft:
     cost: str = ""
     rounds_to: str = ""  # the dtype for whose sake it changes a number of the user's
     blame: Blame | None = None  # which `propose` fills in, if it changes operands
+    conversion: Callable[[Held], str] | None = None  # for a live object that a cast would not mend
 
 
 def joint_title(titles: Sequence[str]) -> str:

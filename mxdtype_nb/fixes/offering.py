@@ -6,11 +6,13 @@ from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.fixes import rank
-from mxdtype_nb.fixes.cell.revision import Session
+from mxdtype_nb.fixes.cell.revision import Revision, Session
+from mxdtype_nb.fixes.cell.timeline import Timeline
 from mxdtype_nb.fixes.draft import joint_title
 from mxdtype_nb.fixes.ordering import Aim
 from mxdtype_nb.fixes.proposal import Diagnosis
 from mxdtype_nb.fixes.rank import Attempt, Reach
+from mxdtype_nb.fixes.verify import without_trial
 from mxdtype_nb.records.finding import Fix
 from mxdtype_nb.sandbox.program import Trial
 from mxdtype_nb.views.words import listing
@@ -21,7 +23,6 @@ _STOPPED = {
     "time": "the trial ran out of time",
     "stalled": "the trial was left waiting for something outside it",
     "crashed": "the trial crashed or ran out of memory",
-    "harm": "it could not be tried without harm",
 }
 
 
@@ -29,11 +30,10 @@ def to_fix(
     attempt: Attempt, attempts: Sequence[Attempt], diagnosis: Diagnosis, session: Session | None
 ) -> Fix:
     proposals = attempt.needed
-    cell, no_cell = _cell(attempt, session) if session else ("", "")
-    costs = [
-        *(p.cost for p in proposals),
-        *(attempt.check.cost if attempt.check and cell else ()),
-    ]
+    check = attempt.check
+    if session and not check:
+        check = without_trial(session, attempt.edits, attempt.conversions)
+    costs = [*(proposal.cost for proposal in proposals), *(check.cost if check else ())]
     title = joint_title([proposal.title for proposal in proposals])
     if attempt.undoes_the_port:
         title = f"Undo the port to float16: {title[0].lower()}{title[1:]}"
@@ -48,8 +48,8 @@ def to_fix(
         "; ".join(dict.fromkeys(filter(None, costs))),
         attempt.edits,
         preview=attempt.proposals[0].preview,
-        cell=cell,
-        no_cell=no_cell,
+        cell=check.cell if check else "",
+        no_cell=_instead(check.no_cell, attempt, session) if check and session else "",
     )
 
 
@@ -73,24 +73,27 @@ def _loss(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:
     own = attempt.trial.values.losses
     for wide in [a for a in rank.sound(attempts) if a.prior.aim is Aim.LAST_RESORT][:1]:
         steps = min(len(own), len(wide.trial.values.losses))
-        if steps and attempt.keeps_float16 and wide is not attempt:
+        if (
+            steps
+            and attempt.keeps_float16
+            and wide is not attempt
+            and wide.trial.is_live == attempt.trial.is_live
+        ):
             theirs = wide.trial.values.losses[steps - 1]
             yield f"the loss at step {steps} is {own[steps - 1]:.4g}, and {theirs:.4g} in float32"
 
 
-def _cell(attempt: Attempt, session: Session) -> tuple[str, str]:
-    """The fix cell; or else why there is none, and what to do instead."""
-    check, edits, failed = attempt.check, attempt.edits, session.cells[-1].name
-    if check and check.cell:
-        return check.cell, ""
-    is_untried = attempt.reach is Reach.UNTRIED
-    if is_untried and [edit.file for edit in edits] == [failed] and not session.has_trained:
-        return session.header + edits[0].after.strip("\n"), ""  # no more than running it again
-    names = [cell.name for cell in session.cells if cell.name in {edit.file for edit in edits}]
-    is_in_cells = len(names) == len(edits)
-    advice = f"run the notebook again from {names[0]}" if is_in_cells else "restart the kernel"
-    why = check.no_cell if check and not is_untried else "it was not tried"
-    return "", f"{why}. Save what you need, make the edit, and {advice}"
+def _instead(why_no_cell: str, attempt: Attempt, session: Session) -> str:
+    """The reason for having no cell, with what to do instead; "" if there is no such reason."""
+    if not why_no_cell:
+        return ""
+    edited = {edit.file for edit in attempt.edits}
+    names = [cell.name for cell in session.cells if cell.name in edited]
+    advice = "restart the kernel"
+    if len(names) == len(edited):
+        start = Timeline(Revision(session, ())).start_for(names[0])
+        advice = f"run the notebook again from {start}"
+    return f"{why_no_cell}. Save what you need, make the edit, and {advice}"
 
 
 def _what_happened(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:

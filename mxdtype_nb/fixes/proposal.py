@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Hashable, Mapping, NamedTuple
 
+from mxdtype_nb.diagnose.aftermath import Aftermath
+from mxdtype_nb.fixes.cell.conversions import Conversion
 from mxdtype_nb.fixes.ordering import Rank
 from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.finding import Edit, Finding
@@ -60,6 +62,7 @@ class Proposal:
     narrows_to: frozenset[str]  # the dtypes that it gives to values which had a wider one
     gives_up_precision: bool  # all that it does is go back to float32
     is_for_a_port: bool  # most weights of the model are float16
+    conversions: tuple[Conversion, ...] = ()  # for the fix cell
     preview: Outcome | None = None
     finding: Finding | None = None  # which operand is the odd one depends on the fix
 
@@ -77,9 +80,7 @@ class Diagnosis:
     fault: Fingerprint | None = None
     proposals: tuple[Proposal, ...] = ()
     summary: str = ""  # the fault in a few words
-    fault_line: int | None = None  # in the last cell; None if the fault was not reached from there
-    has_trained: bool = False
-    is_silent: bool = False  # it raised nothing, so the cell ran to its end
+    aftermath: Aftermath | None = None  # None if the fault was not reached from the last cell
+    is_silent: bool = False  # it raised nothing
     passes: int = 0  # that a loop must make before it comes
-    ruined: frozenset[str] = frozenset()  # the variables whose weights it has left inf or NaN
     has_replayed: bool = False  # the user's blocks could be run again to look inside them

@@ -12,11 +12,12 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.describe import kind_of
 from mxdtype_nb.core.drawing import Drawing
-from mxdtype_nb.core.graph import Step
+from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.propagate import Effect, Fault, Flow, prevailing_in, propagate
 from mxdtype_nb.core.rules import repairs
 from mxdtype_nb.diagnose.blame import Blame, OddOne, blames
 from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.fixes.cell import conversions
 from mxdtype_nb.fixes.draft import Draft, Situation, joint_title
 from mxdtype_nb.fixes.kinds import (
     amp_cast,
@@ -152,6 +153,7 @@ class Proposer:
             narrows_to=frozenset(filter(None, [draft.rounds_to, *narrowed])),
             gives_up_precision={dtype for _, dtype in casts} == {dtypes.DEFAULT},
             is_for_a_port=self._is_a_port,
+            conversions=conversions.for_draft(self.scene, draft, self._before_fault(flow)),
             preview=drawing.outcome(effect, flow) if drawing else None,
         )
 
@@ -183,6 +185,12 @@ class Proposer:
             tuple(lines),
             sum(isinstance(node, (ast.BinOp, ast.Compare)) for node in inside),
         )
+
+    def _before_fault(self, flow: Flow) -> dict[Value, str]:
+        """The new dtypes of those values that the fault has not spoiled."""
+        steps = self.scene.steps
+        later = set(steps[steps.index(self.fault.step) :] if self.fault.step in steps else ())
+        return {value: dtype for value, dtype in flow.dtypes.items() if value.step not in later}
 
     def _aim_of(self, blame: Blame) -> Hashable:
         """Widening one operand of a call, or both, comes to the same."""

@@ -10,6 +10,7 @@ from typing import Sequence
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.fixes import pruning
+from mxdtype_nb.fixes.cell.conversions import Conversion
 from mxdtype_nb.fixes.ordering import Aim, Rank
 from mxdtype_nb.fixes.proposal import Proposal
 from mxdtype_nb.fixes.verify import Check
@@ -65,6 +66,10 @@ class Attempt:
         for edit in (edit for proposal in self.proposals for edit in proposal.edits):
             joined[edit.file] = dataclasses.replace(joined.get(edit.file, edit), after=edit.after)
         return tuple(joined.values())
+
+    @property
+    def conversions(self) -> list[Conversion]:
+        return [conversion for proposal in self.needed for conversion in proposal.conversions]
 
     @property
     def trial(self) -> Trial:
@@ -140,7 +145,7 @@ def damaged(attempt: Attempt, attempts: Sequence[Attempt]) -> set[str]:
 def are_comparable(wider: Attempt, attempt: Attempt) -> bool:
     one, other = wider.trial, attempt.trial
     is_alike = one.values.draws == other.values.draws and not one.cut and not other.cut
-    return attempt.reach is Reach.FINISHED and is_alike
+    return attempt.reach is Reach.FINISHED and is_alike and one.is_live == other.is_live
 
 
 def differences(one: Attempt, other: Attempt) -> frozenset[str]:

@@ -55,7 +55,7 @@ class Search:
         """A trial proves nothing unless it gets as far as the unedited code, and that fails."""
         verifier = self._verifier
         self._announce(joint_title([proposal.title for proposal in attempt.needed]))
-        check = verifier.check(attempt.edits, attempt.proposals[-1].fault)
+        check = verifier.check(attempt.edits, attempt.conversions, attempt.proposals[-1].fault)
         tried = dataclasses.replace(attempt, check=check, is_moot=False)
         is_for_a_fault = attempt.proposals[0].fault != NO_FAULT
         if check.trial.ending != "finished" or check.trial.is_faithful or not is_for_a_fault:
@@ -160,10 +160,9 @@ class Search:
     def _keep_if_no_worse(self, position: int, other: Attempt) -> None:
         known, tried = self.attempts[position], self._try(other)
         if known.check and tried.check and tried.reach is Reach.FINISHED:
-            is_as_cheap = set(tried.check.cost) <= set(known.check.cost)
             has_cell = bool(tried.check.cell) >= bool(known.check.cell)
             is_as_narrow = tried.trial.values.weights == known.trial.values.weights
-            if is_as_cheap and has_cell and is_as_narrow and tried.non_finite <= known.non_finite:
+            if has_cell and is_as_narrow and tried.non_finite <= known.non_finite:
                 self.attempts[position] = tried
 
     def _try_after_restart(self, verifier: NotebookVerifier) -> None:

@@ -125,14 +125,8 @@ def path_between(ancestor: Any, block: Any) -> str | None:
     """Such as ``.features[2]``."""
     path, text = blocks.path_to(block, ancestor), ""
     for name in path or ():
-        child = blocks.children(ancestor)[name]
-        if name.isdigit() and hasattr(ancestor, "__getitem__"):
-            text += f"[{name}]"
-        elif name.isidentifier() and vars(ancestor).get(name) is child:
-            text += f".{name}"
-        else:
-            text += f"._children[{name!r}]"
-        ancestor = child
+        text += blocks.access_to_child(ancestor, name)
+        ancestor = blocks.children(ancestor)[name]
     return None if path is None else text
 
 

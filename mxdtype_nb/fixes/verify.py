@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import NamedTuple, Sequence
 
+from mxdtype_nb.errors import in_brief
 from mxdtype_nb.fixes.bench import SHORT, Bench
+from mxdtype_nb.fixes.cell import writing
+from mxdtype_nb.fixes.cell.conversions import Conversion
+from mxdtype_nb.fixes.cell.costs import costs
 from mxdtype_nb.fixes.cell.from_top import FromTop
-from mxdtype_nb.fixes.cell.live import Live, LiveTrial
 from mxdtype_nb.fixes.cell.revision import Revision, Session
+from mxdtype_nb.fixes.cell.selection import NoCell
 from mxdtype_nb.fixes.proposal import Fingerprint
+from mxdtype_nb.mx import models
 from mxdtype_nb.records.finding import Edit
 from mxdtype_nb.sandbox.main_module import Command
 from mxdtype_nb.sandbox.program import Piece, Program, Trial
 from mxdtype_nb.source.documents import Document
+
+_CELL_FAILS = "the notebook runs from its top with this edit, but the live session does not"
 
 
 class Check(NamedTuple):
@@ -29,7 +37,9 @@ class ScriptVerifier:
     def __init__(self, bench: Bench, command: Command) -> None:
         self.bench, self._command = bench, command
 
-    def check(self, edits: Sequence[Edit], fault: Fingerprint | None) -> Check:
+    def check(
+        self, edits: Sequence[Edit], conversions: Sequence[Conversion], fault: Fingerprint | None
+    ) -> Check:
         script = Piece(Document(self._command.path, "", "", {}))
         program = Program((script,), edits=tuple(edits), command=self._command)
         return Check(self.bench.run(program, in_fork=False))
@@ -39,7 +49,7 @@ class ScriptVerifier:
 
     @functools.cached_property
     def _unedited(self) -> Trial:
-        return self.check((), None).trial
+        return self.check((), (), None).trial
 
 
 class NotebookVerifier:
@@ -47,30 +57,35 @@ class NotebookVerifier:
         self.bench, self._session = bench, session
         self._unedited = Revision(session, ())
         self._from_top = FromTop(bench, self._unedited)
-        self._live = Live(bench, self._unedited, self._from_top)
         self._is_slow_from_top = False
 
-    def check(self, edits: Sequence[Edit], fault: Fingerprint | None) -> Check:
+    def check(
+        self, edits: Sequence[Edit], conversions: Sequence[Conversion], fault: Fingerprint | None
+    ) -> Check:
         """`fault` is the one that the last of the edits is meant for."""
         revision = Revision(self._session, edits)
-        trial, cell = live = self._live.run(revision, fault)
-        is_stuck = trial.diagnosis and trial.diagnosis.fault.is_same(fault)
-        if cell is None or is_stuck or not live.has_caught_up:
-            is_hopeless = trial.ending in ("unconfined", "time")
-            top = trial if is_hopeless else self._from_top.run(revision).trial
-            return Check(top, no_cell=_why_no_cell(live))
-        verdict = Check(trial, cell.text, cost=tuple(self._live.costs(cell, trial)))
-        if cell.runs_alike_from_top or trial.diagnosis or trial.ending == "time":
-            return verdict
-        if trial.ending == "finished" and self._is_slow_from_top:
-            return verdict
+        try:
+            cell = writing.write(revision, conversions)
+        except NoCell as reason:
+            return Check(self._from_top.run(revision).trial, no_cell=str(reason))
+        trial = self._run_live(cell.program)
+        live = Check(trial, cell.text, cost=costs(revision, cell, trial))
+        if trial.ending in ("unconfined", "time"):
+            return live
         if trial.ending == "finished":
-            top, reached_failed_cell = self._from_top.run(revision, SHORT)
-            self._is_slow_from_top = top.ending == "time"
-            is_refuted = top.ending == "error" and (top.diagnosis or not reached_failed_cell)
-            return verdict._replace(trial=top) if is_refuted else verdict
+            return (
+                self._confirmed(live, revision, cell) if self._may_differ(revision, cell) else live
+            )
+        is_stuck = trial.diagnosis and trial.diagnosis.fault.is_at_same_call(fault)
+        if trial.diagnosis and not (is_stuck or cell.keeps_old_results):
+            return live
+        # The edits may be right, and only the state that the failure has left be at fault.
         top = self._from_top.run(revision).trial
-        return Check(top, no_cell=_why_no_cell(live)) if top.ending == "finished" else verdict
+        is_in_our_code = cell.program.pieces[trial.piece].document not in revision.cells
+        if top.ending == "finished" or is_in_our_code:
+            return Check(top, no_cell=_CELL_FAILS)
+        # From the top, the record also shows where the session's arrays were made.
+        return live._replace(trial=top) if top.diagnosis and trial.diagnosis else live
 
     def check_after_restart(self, edits: Sequence[Edit]) -> Check:
         """For state that no cell can reset, such as that of ``amp.init``."""
@@ -78,16 +93,63 @@ class NotebookVerifier:
         return Check(trial, no_cell="it works only after a restart of the kernel")
 
     def unedited(self, is_live: bool) -> Trial:
-        return self._live.unedited if is_live else self._unedited_from_top
+        return self._unedited_live if is_live else self._unedited_from_top
+
+    @functools.cached_property
+    def _unedited_live(self) -> Trial:
+        try:
+            return self._run_live(writing.write(self._unedited).program)
+        except NoCell:
+            return self._unedited_from_top
 
     @functools.cached_property
     def _unedited_from_top(self) -> Trial:
         return self._from_top.run(self._unedited).trial
 
+    def _run_live(self, program: Program) -> Trial:
+        if self.bench.fork:
+            trial = self.bench.run(program)
+            if trial.ending != "stalled" and not trial.lacked_gpu:
+                return trial
+            self.bench.fork = None  # the session depends on a thread or a GPU, which no fork has
+        rebuild = self._from_top.rebuilding(program)
+        return self.bench.run(dataclasses.replace(program, rebuild=rebuild))
 
-def _why_no_cell(live: LiveTrial) -> str:
-    if live.trial.ending == "harm" and live.trial.reason:
-        return f"a cell for it would {live.trial.reason}"
-    if live.trial.ending == "error" or live.cell is None:
-        return "no cell was found that takes this session to the corrected state"
-    return "no trial has shown that a cell for it is safe"
+    def _may_differ(self, revision: Revision, cell: writing.FixCell) -> bool:
+        """Whether the notebook may fail from its top, though the cell has run.
+
+        A new line such as a cast finds a live model as the failure left it: initialized, for one.
+        """
+        adds_lines = any(e.before.count("\n") != e.after.count("\n") for e in revision.edits)
+        has_model = any(map(models.is_model_or_trainer, self._session.variables.values()))
+        is_silent = self._session.aftermath.is_silent
+        return cell.corrects_session or is_silent or (adds_lines and has_model)
+
+    def _confirmed(self, live: Check, revision: Revision, cell: writing.FixCell) -> Check:
+        if self._is_slow_from_top:
+            return live
+        top, failed = self._from_top.run(revision, SHORT)
+        self._is_slow_from_top = top.ending == "time"
+        if top.ending != "error":
+            return live
+        # What the cell has run can fail from the top only for want of something in the history.
+        has_run_live = any(piece.start == failed.start for piece in cell.program.pieces)
+        if top.diagnosis or failed.document is not revision.cells[-1]:
+            return live._replace(trial=top)
+        if has_run_live or top.reason == self._unedited_from_top.reason:
+            return live
+        return live._replace(trial=top)
+
+
+def without_trial(
+    session: Session, edits: Sequence[Edit], conversions: Sequence[Conversion]
+) -> Check:
+    """The cell is safe by the way in which it is made, so it needs no trial to be offered."""
+    revision = Revision(session, edits)
+    try:
+        cell = writing.write(revision, conversions)
+        return Check(Trial("time"), cell.text, cost=costs(revision, cell, None))
+    except NoCell as reason:
+        return Check(Trial("time"), no_cell=str(reason))
+    except Exception as failure:  # the finding and the edit still hold
+        return Check(Trial("time"), no_cell=f"writing it failed ({in_brief(failure)})")

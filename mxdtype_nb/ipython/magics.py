@@ -8,7 +8,7 @@ import io
 import sys
 import tokenize
 from types import CodeType
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator, Sequence
 
 from IPython.core.error import UsageError
 from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
@@ -16,11 +16,11 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.ipython import hooks
-from mxdtype_nb.mx import loading
+from mxdtype_nb.mx import loading, stacks
 from mxdtype_nb.session import cells, latest
 
 if TYPE_CHECKING:
-    from mxdtype_nb.records.finding import Finding
+    from mxdtype_nb.records.finding import Finding, Fix
 
 _USAGE = (
     "use %%mxdtype [--as-gpu] [--values], %mxdtype [--as-gpu], "
@@ -59,8 +59,10 @@ class DtypeMagics(Magics):
             Emulate on the CPU the float16 kernels that only GPU builds have.
         --values
             Also report an overflow, underflow or truncation that raises nothing.
+        --update=NAME,...
+            In a fix cell: put these definitions, or modules, into the live functions.
         """
-        mode, words = hooks.parse(line)
+        mode, words = hooks.parse(line if cell is None else cells.UPDATE.sub("", line))
         if cell is not None and not words:
             return self._run_watched(cell, mode)
         if cell is None and not words:
@@ -81,12 +83,15 @@ class DtypeMagics(Magics):
         from mxdtype_nb.session.watching import Watch
 
         number, raw = cells.running(self.ipython, cell)
+        offered = latest.offering(raw)
+        if offered:  # it may have been copied an hour ago
+            self._require_current(*offered)
+        watched = cells.document(self.ipython, number, raw)
         try:
-            codes = self._compile(number, raw, cell)
+            codes = self._compile(number, raw, cell, watched.updates)
         except SyntaxError as error:
             self.hooks.shorten(error, None)
             raise
-        watched = cells.document(self.ipython, number, raw)
         watch = Watch(mode, cell=watched)
         with _as_usage_error():
             watch.start()
@@ -104,14 +109,17 @@ class DtypeMagics(Magics):
             raise failure
         return None if _ends_in_semicolon(watched.python) else value
 
-    def _compile(self, number: int, raw: str, cell: str) -> list[CodeType]:
-        """One statement at a time, as IPython does: `executing` counts on that."""
+    def _compile(self, number: int, raw: str, cell: str, updates: Sequence[str]) -> list[CodeType]:
+        """One statement at a time, as IPython does: `executing` counts on that.
+
+        The definitions and modules that `updates` names are put into the live functions at once.
+        """
         ipython, python = self.ipython, cells.to_python(self.ipython, raw, cell)
         filename = ipython.compile.cache(python, number, raw_code=raw)
         body = ipython.transform_ast(ipython.compile.ast_parse(python, filename=filename)).body
         shown = ipython.ast_node_interactivity
         codes = []
-        for statement in body:
+        for statement in self._without_updates(body, filename, updates):
             if isinstance(statement, ast.Expr) and statement is body[-1] and shown != "none":
                 codes.append(ipython.compile(ast.Expression(statement.value), filename, "eval"))
             elif shown == "all":
@@ -119,6 +127,34 @@ class DtypeMagics(Magics):
             else:
                 codes.append(ipython.compile(ast.Module([statement], []), filename, "exec"))
         return codes
+
+    def _without_updates(
+        self, body: list[Any], filename: str, names: Sequence[str]
+    ) -> list[ast.stmt]:
+        from mxdtype_nb.source import updating
+
+        left = list(body)
+        for name in names:
+            definition = next((node for node in left if getattr(node, "name", "") == name), None)
+            if definition:
+                code = self.ipython.compile(ast.Module([definition], []), filename, "exec")
+                updating.update_definition(definition, code, self.ipython.user_global_ns)
+                left.remove(definition)
+            elif name in stacks.users_modules():
+                updating.update_module(sys.modules[name])
+            else:
+                raise UsageError(f"--update: {name} is neither defined below nor a module of yours")
+        return left
+
+    def _require_current(self, finding: Finding, fix: Fix) -> None:
+        from mxdtype_nb.session.taking import objection
+
+        reason = objection(self.ipython, finding, fix)
+        if reason:
+            raise UsageError(
+                f"the cell of this fix no longer suits the session: {reason}. "
+                f"Make the edit by hand, or run {finding.cell} again for a new report"
+            )
 
     def _explain_last(self, mode: Mode) -> None:
         if mode.values:
@@ -146,7 +182,9 @@ class DtypeMagics(Magics):
             choices = f"a number from 1 to {len(fixes)}" if len(fixes) > 1 else "1"
             raise UsageError(f"there is no fix {number}: give {choices}")
         fix = fixes[int(number) - 1]
-        if not cell and finding.cell and latest.last_failure() is not latest.last_report():
+        if fix.cell:
+            self._require_current(finding, fix)
+        if not cell and finding.cell and finding.cell != cells.so_far()[-1].name:
             print(f"# This fix is for {finding.cell}, the last cell with a dtype error.")
         if fix.no_cell:
             print(f"# There is no cell for this fix: {fix.no_cell}.")
@@ -159,9 +197,16 @@ class DtypeMagics(Magics):
             self.ipython.set_next_input(fix.cell)
 
 
-def _finding_to_fix(cell: str | None) -> Finding:
+def _finding_to_fix(name: str | None) -> Finding:
+    """`name` is that of a cell, which the key of one report on it may follow."""
+    cell, _, key = (name or "").partition(":")
     failure = latest.last_failure()
     finding = latest.finding_in(cell) if cell else failure.findings[0] if failure else None
+    if key and (finding is None or finding.key != key):
+        raise UsageError(
+            "there is no fix to take: this command is from a report of another session. "
+            "Run the cell that failed again for a new one"
+        )
     if finding is None:
         why = f"this session has no report on {cell}" if cell else "there has been no report"
         raise UsageError(f"there is no fix to take: {why}")

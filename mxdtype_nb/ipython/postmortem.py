@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 
 from mxdtype_nb.core.mode import Mode
+from mxdtype_nb.diagnose.aftermath import Ending
 from mxdtype_nb.mx import forking, hooks, stacks
 from mxdtype_nb.report import Report
 from mxdtype_nb.session import cells, diagnosis, display, latest, pipeline, progress
@@ -33,7 +34,9 @@ def explain_error(error: BaseException, mode: Mode) -> None:
     with guarded(), progress.shown() as shown:
         forking.keep_unread_error()
         mention_kept_error()
-        report = pipeline.analyze(diagnosis.Run(error, until_then, mode=mode), shown)
+        report = pipeline.analyze(
+            diagnosis.Run(error, until_then, mode=mode, ending=Ending(error)), shown
+        )
         is_late = any(frame.f_code.co_name in _READS for frame, _, _ in entries[:3])
         if report.findings and is_late and report.graph is None:
             report = dataclasses.replace(report, notes=(_NEEDS_WATCHING, *report.notes))

@@ -45,6 +45,15 @@ def path_to(descendant: Any, block: Any) -> tuple[str, ...] | None:
     return next((path for path, found in walk(block) if found is descendant), None)
 
 
+def access_to_child(parent: Any, name: str) -> str:
+    """The code that follows the parent's to reach it, such as ``.features`` or ``[2]``."""
+    if name.isdigit() and hasattr(parent, "__getitem__"):
+        return f"[{name}]"
+    if name.isidentifier() and vars(parent).get(name) is children(parent)[name]:
+        return f".{name}"
+    return f"._children[{name!r}]"
+
+
 def place_in_container(block: Any, parent: Any) -> tuple[str, str] | None:
     """The attribute and the key, if `parent` keeps it in a plain list, tuple or dict."""
     for attribute, thing in vars(parent).items():
@@ -65,6 +74,13 @@ def all_parameters(block: Any) -> list[Any]:
     return list(dict.fromkeys(p for _, part in walk(block) for p in own_parameters(part)))
 
 
+def parameters_cast_to(block: Any, dtype: str) -> list[Any]:
+    """Those to which ``block.cast(dtype)`` gives that dtype: BatchNorm's stay out of float16."""
+    kept = mxnet().gluon.nn.BatchNorm if dtype == "float16" else ()
+    parts = [part for _, part in walk(block) if not isinstance(part, kept)]
+    return [parameter for part in parts for parameter in own_parameters(part)]
+
+
 def is_initialized(parameter: Any) -> bool:
     return bool(parameter._data)
 
@@ -79,8 +95,9 @@ def width(block: Any) -> Any:
     return vars(block).get("_units") or vars(block).get("_channels")
 
 
-def has_cached_graph(block: Any) -> bool:
-    return any(vars(part).get("_cached_graph") for _, part in walk(block))
+def runs_users_code(block: Any) -> bool:
+    kinds = {type(part) for _, part in walk(block)}
+    return any("Lambda" in k.__name__ or not k.__module__.startswith("mxnet.") for k in kinds)
 
 
 def hybridize_call(block: Any) -> str | None:

@@ -11,7 +11,7 @@ from mxdtype_nb.mx.recorder import Recorder
 
 def lost_error(recorder: Recorder) -> tuple[Exception | None, Step | None]:
     """The first that left a callback from C++, where MXNet only prints it; and its step."""
-    lost = ((error, step) for step, error in recorder.swallowed if _escaped_callback(error))
+    lost = ((error, step) for step, error in recorder.swallowed if is_lost(error))
     return next(lost, (None, None))
 
 
@@ -43,6 +43,7 @@ def is_from_a_worker(error: BaseException) -> bool:
     return type(error.__cause__).__name__ == "RemoteTraceback"
 
 
-def _escaped_callback(error: Exception) -> bool:
-    outermost = stacks.unwound(error.__traceback__)[-1:]
+def is_lost(error: BaseException | None) -> bool:
+    """Whether it left a callback from C++."""
+    outermost = stacks.unwound(error.__traceback__ if error else None)[-1:]
     return any(stacks.OWNERS[f.f_code.co_filename] is stacks.Owner.LIBRARY for f, _, _ in outermost)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+import io
+from typing import Any, Iterable, Iterator
 
 import numpy
 
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Step, Value
-from mxdtype_nb.mx import blocks, quirks
-from mxdtype_nb.mx.arrays import is_array
+from mxdtype_nb.mx import blocks, holders, quirks
+from mxdtype_nb.mx.arrays import dtype_name, is_array
 from mxdtype_nb.mx.loading import mxnet
 
 _MOST_ITEMS = 64
@@ -24,8 +25,55 @@ def is_trainer(thing: object) -> bool:
     return issubclass(type(thing), mxnet().gluon.Trainer)
 
 
+def is_model(thing: object) -> bool:
+    return blocks.is_block(thing) or is_module(thing)
+
+
 def is_model_or_trainer(thing: object) -> bool:
-    return blocks.is_block(thing) or is_trainer(thing) or is_module(thing)
+    return is_model(thing) or is_trainer(thing)
+
+
+def holds_a_block(thing: object) -> bool:
+    """Whether it is, or has within it, a Gluon block that has weights."""
+    held = holders.walk({"thing": thing})
+    return any(blocks.is_block(part.thing) and has_weights(part.thing) for part in held)
+
+
+def keeps_results(thing: object) -> bool:
+    """Whether what is computed with it stays inside it, until a later call reads that."""
+    mx = mxnet()
+    return is_module(thing) or issubclass(type(thing), (mx.executor.Executor, mx.kv.KVStore))
+
+
+def is_description(thing: object) -> bool:
+    """Whether it says what to compute, and holds no data. A Module's weights can be handed on."""
+    kinds = mxnet().sym.Symbol, mxnet().io.DataDesc
+    is_unused_trainer = is_trainer(thing) and not optimizer_of(thing).num_update
+    return issubclass(type(thing), kinds) or is_module(thing) or is_unused_trainer
+
+
+def is_option(thing: object) -> bool:
+    """Whether it names a dtype or a device."""
+    is_dtype = issubclass(type(thing), (type, numpy.dtype)) and dtype_name(thing) is not None
+    return is_dtype or type(thing) is type(mxnet().cpu())
+
+
+def needs_new_workers(thing: Any, is_corrected: bool) -> bool:
+    """Whether it is a DataLoader whose workers hold old code, or were ended by an error in one."""
+    if not issubclass(type(thing), mxnet().gluon.data.DataLoader) or thing._worker_pool is None:
+        return False
+    return thing._worker_pool._state != "RUN" or (is_corrected and not thing._thread_pool)
+
+
+def worker_options(loader: Any) -> dict[str, Any]:
+    names = ("num_workers", "pin_memory", "pin_device_id", "prefetch", "thread_pool", "timeout")
+    return {name: vars(loader)[f"_{name}"] for name in names}
+
+
+def is_used_iterator(thing: object) -> bool:
+    """Whether it is a generator or the like, which cannot go back to an item that it has given."""
+    is_log = isinstance(thing, io.IOBase) and (thing.closed or thing.writable())
+    return hasattr(type(thing), "__next__") and not is_log and not is_data_iterator(thing)
 
 
 def is_data_iterator(thing: object) -> bool:
@@ -37,20 +85,16 @@ def is_used_up(iterator: Any) -> bool:
     return bool(vars(iterator).get("cursor", 0) >= 0)
 
 
-def is_data(thing: object) -> bool:
-    """Whether it is something that running a model does not change."""
-    mx = mxnet()
-    data = (mx.sym.Symbol, mx.gluon.data.Dataset, mx.gluon.data.DataLoader, type(mx.cpu()))
-    return is_array(thing) or issubclass(type(thing), (*data, mx.io.DataBatch, numpy.ndarray, list))
-
-
 def has_weights(thing: Any) -> bool:
     return is_module(thing) or any(weight is not None for weight in weights_in(thing))
 
 
 def is_ruined(thing: Any) -> bool:
-    """Whether its weights hold inf or NaN."""
-    weights = [weight for weight in weights_in(thing) if weight is not None]
+    """Whether its trained weights hold inf or NaN. A constant, such as a mask, may do so."""
+    if blocks.is_block(thing):
+        return any(map(is_ruined, blocks.all_parameters(thing)))
+    is_constant = blocks.is_parameter(thing) and thing.grad_req == "null"
+    weights = [w for w in weights_in(thing, depth=0) if w is not None and not is_constant]
     return not all(numpy.isfinite(weight.asnumpy()).all() for weight in weights)
 
 
@@ -81,10 +125,24 @@ def _has_gradient(array: Any) -> bool:
         return False
 
 
-def optimizer_states(trainer: Any) -> list[Any]:
-    """Of each weight that it has updated; none if this is no Trainer."""
-    updaters = trainer._updaters if is_trainer(trainer) else ()
-    return [state for updater in updaters for state in updater.states.values()]
+def optimizer_states(owner: Any) -> list[Any]:
+    """Of each weight that a Trainer or a Module has updated; none for anything else."""
+    updaters = owner._updaters if is_trainer(owner) else []
+    if is_module(owner):
+        updaters = list(filter(None, [vars(owner).get("_updater")]))
+    states = (state for updater in updaters for state in updater.states.values())
+    return [state for state in states if is_trainer(owner) or state is not None]
+
+
+def updaters_code(trainer: Any) -> str:
+    """The code that lists a Trainer's updaters, with ``{0}`` for the Trainer."""
+    return "[{0}._kvstore._updater]" if trainer._update_on_kvstore else "{0}._updaters"
+
+
+def puts_master_first(optimizer: Any) -> bool:
+    """In the state of a weight that has a master copy. The SGDs of 1.x have it the other way."""
+    base = mxnet().optimizer.Optimizer
+    return type(optimizer).create_state_multi_precision is base.create_state_multi_precision
 
 
 def optimizer_of(trainer: Any) -> Any:
@@ -116,16 +174,15 @@ def stop_workers(loader: Any) -> None:
             loader._batchify_fn._use_shared_mem = False
 
 
-def updates_weights(steps: Iterable[Step]) -> bool:
-    """Whether an optimizer ran, or an input of a backward pass was then written to."""
+def weight_updates(steps: Iterable[Step]) -> Iterator[Step]:
+    """The steps of optimizers, and those that write to an input of an earlier backward pass."""
     inputs: set[Value] = set()
     differentiated: set[Value] = set()
     for step in steps:
         written = step.inputs[len(step.inputs) - step.call.writes :]
         if step.optimizer or differentiated.intersection(written):
-            return True
+            yield step
         if step.call.op == ops.HEAD_GRADIENT:
             differentiated |= inputs
         elif step.differentiated:
             inputs.update(step.inputs)
-    return False

@@ -150,6 +150,7 @@ class Recorder:
     def run(self, step: Step, arrays: Sequence[Any], issue: Issue, call: Call | None = None) -> Any:
         """Make the call, and tag what it returns. `call` has its numbers, which may be new."""
         step.epoch = self.epoch
+        step.calls += 1
         try:
             if step.deadly:
                 raise mxnet().MXNetError(step.deadly)

@@ -44,7 +44,7 @@ class Fix:
     edits: Tuple[Edit, ...] = ()
     example: str = ""  # code or a command to adapt, where there is no source to edit
     preview: Optional[Outcome] = None
-    cell: str = ""  # takes the live session to the corrected state, and repeats the failed cell
+    cell: str = ""  # corrects the live session, and goes on from the statement at fault
     no_cell: str = ""  # why there is no such cell, and what to do instead
 
 
@@ -85,6 +85,7 @@ class Finding:
     nodes: Tuple[str, ...] = ()  # in the graph: the node at fault, then those of `same_at`
     path: Tuple[str, ...] = ()  # in the graph: the tensors from the origin to the fault
     cell: Optional[str] = None  # the one that failed, such as "In[3]"
+    key: str = ""  # tells this finding from that of another session's cell of the same number
 
 
 @dataclass(frozen=True, repr=False)

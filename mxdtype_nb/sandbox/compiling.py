@@ -13,13 +13,14 @@ import sys
 import tokenize
 import warnings
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, Dict, Iterable, Iterator, Mapping, Sequence, Tuple
 
 from mxdtype_nb.mx.patching import Function, Patches
 from mxdtype_nb.mx.stacks import OWNERS, Owner, users_modules
 from mxdtype_nb.records.finding import Edit
-from mxdtype_nb.source.documents import Document, split_lines
+from mxdtype_nb.source import updating
+from mxdtype_nb.source.documents import Document, Position, split_lines
 from mxdtype_nb.source.editing import row_before
 from mxdtype_nb.source.instrumenting import instrument
 
@@ -45,24 +46,36 @@ def compile_users_modules() -> None:
             _as_written_and_instrumented(file.read(), path)
 
 
+def statement_at(tree: ast.Module, start: Position) -> ast.stmt:
+    statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
+    return next(node for node in statements if (node.lineno, node.col_offset) == start)
+
+
 class Loader:
     def __init__(self, cells: Sequence[Document], edits: Sequence[Edit]) -> None:
         self._cells = cells
         self._filenames: dict[Document, str] = {}
         self._flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         self._edits = {edit.file: edit for edit in edits}
-        for edit in (edit for edit in edits if not edit.is_cell):  # into the scratch folder
-            Path(edit.file).write_bytes(edit.after.encode())
-            _register(os.path.abspath(edit.file), edit.after.lstrip("\ufeff"))
         loader: Any = importlib.machinery.SourceFileLoader
         loader.get_code = functools.partialmethod(_module_code, loader.get_code)
 
-    def compile(self, document: Document, index: int | None) -> Iterator[CodeType]:
+    def save_edited_files(self) -> None:
+        """Into the scratch folder."""
+        for edit in (edit for edit in self._edits.values() if not edit.is_cell):
+            Path(edit.file).write_bytes(edit.after.encode())
+            _register(os.path.abspath(edit.file), edit.after.lstrip("\ufeff"))
+
+    def update_module(self, module: ModuleType) -> None:
+        path = str(module.__file__)
+        updating.update_module(module, ast.parse("".join(linecache.getlines(path)), path))
+
+    def compile(self, document: Document, start: Position | None) -> Iterator[CodeType]:
         """A script as a whole. A cell statement by statement, as `executing` expects of IPython."""
-        if index is None:
+        if start is None:
             yield _compile_file(os.path.abspath(document.name))
             return
-        statement = ast.parse(document.python).body[index]
+        statement = statement_at(ast.parse(document.python), start)
         if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
             self._flags |= sum(getattr(__future__, a.name).compiler_flag for a in statement.names)
         for part in instrument(ast.Module([statement], [])).body:

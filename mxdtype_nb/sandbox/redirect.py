@@ -109,7 +109,8 @@ class Redirection:
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
         if path == os.devnull or not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
             return original(scratch.for_reading(path), flags)
-        return original(scratch.for_writing(path, not flags & os.O_TRUNC), flags, mode)
+        own = scratch.for_writing(path, not flags & os.O_TRUNC, bool(flags & os.O_APPEND))
+        return original(own, flags, mode)
 
     def _make_folder(self, _: Function, path: Any, mode: int = 0, dir_fd: Any = None) -> None:
         self._scratch.make_folder(self._path(path, dir_fd))

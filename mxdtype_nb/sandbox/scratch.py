@@ -27,6 +27,7 @@ class Scratch:
     def forget(self) -> None:
         """From now on, the files that were made in here count as if they were the user's."""
         self._made.clear()
+        self.changed.clear()
 
     def absolute(self, path: str) -> str:
         """As the user's code knows it, even after a `chdir` into a folder that it has made."""
@@ -39,12 +40,13 @@ class Scratch:
             return path
         return own
 
-    def for_writing(self, path: str, keeps_contents: bool = False) -> str:
+    def for_writing(self, path: str, keeps_contents: bool = False, appends: bool = False) -> str:
         own, present = self._own(path), self.for_reading(path)
         if os.path.isdir(present):
             raise _error(errno.EISDIR, path)
         self._make_parent(path)
-        self._note_change(path)
+        if not appends or not self.exists(path):
+            self._note_change(path)
         if keeps_contents and present != own and os.path.isfile(present):
             if os.path.getsize(present) > LARGEST_COPY:
                 raise _error(errno.EROFS, path)

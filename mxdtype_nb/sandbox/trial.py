@@ -30,18 +30,18 @@ from mxdtype_nb.mx.patching import Patches
 from mxdtype_nb.mx.recorder import Recorder
 from mxdtype_nb.mx.values.checker import Checker
 from mxdtype_nb.sandbox import compiling, substitutes
-from mxdtype_nb.sandbox.harm import Guard
 from mxdtype_nb.sandbox.inside import IN_TRIAL, Escaped
 from mxdtype_nb.sandbox.launcher import Copy, CutShort, Launcher
 from mxdtype_nb.sandbox.main_module import join_threads
 from mxdtype_nb.sandbox.monitor import Monitor, Site
-from mxdtype_nb.sandbox.program import RUINED, Ending, Piece, Program, SideEffects, Trial
+from mxdtype_nb.sandbox.program import RUINED, Ending, Piece, Program, Trial
 from mxdtype_nb.sandbox.scratch import Scratch
 from mxdtype_nb.sandbox.syscalls import was_refused
 from mxdtype_nb.sandbox.values import Observer
+from mxdtype_nb.source import updating
 from mxdtype_nb.source.documents import Document
 from mxdtype_nb.source.instrumenting import MONITOR
-from mxdtype_nb.source.statements import Statement, Usage
+from mxdtype_nb.source.statements import usage_of
 
 
 class Failure(NamedTuple):
@@ -90,10 +90,6 @@ def _job(program: Program, diagnose: Diagnose, copy: Copy) -> None:
         copy.send(dataclasses.replace(trial, **{"advice" if needs_advice else "diagnosis": found}))
 
 
-class _Harm(Exception):
-    """The text completes "it would ..."."""
-
-
 class _Run:
     def __init__(self, program: Program, scratch: Scratch) -> None:
         self.recorder = Recorder()
@@ -106,8 +102,6 @@ class _Run:
         self._variables = self._prepare_variables()  # which may import a package of the user's
         self._position = -1
         self._failures: list[int] = []
-        self._at_fault = SideEffects()
-        self._redrawn: list[str] = []
         self._has_nan_anyway = self._lacked_gpu = False
 
     def _prepare_variables(self) -> dict[str, Any]:
@@ -137,19 +131,16 @@ class _Run:
         with contextlib.ExitStack() as watching:
             patches = watching.enter_context(Patches())
             substitutes.install(patches, self._shell)
-            self._loader.instrument_live_functions(self._variables)
             self._loader.instrument_library_loops(patches)
             if self._program.mode.as_gpu:
                 watching.enter_context(emulate_gpu.emulating())
             watching.enter_context(hooks.recording(self.recorder))
             self._rebuild_session()
+            self._update_definitions()
             if self._program.mode.values:
                 watching.enter_context(checking(self.recorder, self._checker))
             self._observer, before = Observer(self.recorder, patches), dict(self._variables)
-            try:
-                error = self._run_script(send) if self._program.command else self._run_pieces(send)
-            except _Harm as harm:
-                return self._result("harm", str(harm)), None
+            error = self._run_script(send) if self._program.command else self._run_pieces(send)
             if error is not None:
                 return self._failure(error), error
             if self._program.mode.values and (wrong := self._wrong_values()):
@@ -180,10 +171,19 @@ class _Run:
         if self._program.rebuild:
             for piece in self._program.rebuild:
                 self._execute(piece)
-            self._loader.instrument_live_functions(self._variables)
             self._monitor = vars(builtins)[MONITOR] = Monitor(self.recorder, self._program)
             self.recorder.forget()
-            self._scratch.forget()
+
+    def _update_definitions(self) -> None:
+        """Before the live functions are instrumented, which parts them from their closures."""
+        self._loader.save_edited_files()
+        self._scratch.forget()
+        for name in self._program.updated_modules:
+            self._loader.update_module(sys.modules[name])
+        for piece in self._program.pieces if self._program.is_live else ():
+            if piece.is_update:
+                self._execute(piece)
+        self._loader.instrument_live_functions(self._variables)
 
     def _run_script(self, send: Callable[[Trial], None]) -> BaseException | None:
         hidden, others = HiddenErrors(), set(threading.enumerate())
@@ -193,8 +193,6 @@ class _Run:
         return hidden.behind(error)
 
     def _run_pieces(self, send: Callable[[Trial], None]) -> BaseException | None:
-        guard = Guard(self._variables, self._scratch, self._monitor, self.recorder)
-        guard.remember_weights(self._program.kept_weights)
         for position, piece in enumerate(self._program.pieces):
             self._position = position
             # The values of other cells were not asked about.
@@ -202,32 +200,19 @@ class _Run:
                 bool(self._program.cells) and piece.document is not self._program.cells[-1]
             )
             send(self._result("time"))
-            error = self._guarded(piece, guard) if self._program.is_live else self._execute(piece)
+            is_done = piece.is_update and self._program.is_live
+            error = None if is_done else self._execute(piece)
             if error is not None and not piece.may_fail:
                 return error
             self._failures += [self._position] * (error is not None)
         return drain() or failures.lost_error(self.recorder)[0]
 
-    def _guarded(self, piece: Piece, guard: Guard) -> BaseException | None:
-        for name in guard.lost_weights() if piece.is_at_fault else ():
-            raise _Harm(f"lose the weights of {name}")
-        if not (piece.is_repeat or piece.is_at_fault):
-            return self._execute(piece)
-        mark = guard.before(_usage(piece))
-        error = self._execute(piece)
-        error = drain() if error is None else error
-        effects = guard.since(mark, _usage(piece))
-        if piece.is_at_fault:
-            self._at_fault = effects
-        elif effects.harm:
-            raise _Harm(effects.harm)
-        else:
-            self._redrawn += effects.draws
-        return error
-
     def _execute(self, piece: Piece) -> BaseException | None:
         try:
-            for code in self._loader.compile(piece.document, piece.index_in_document):
+            for code in self._loader.compile(piece.document, piece.start):
+                if piece.is_update:
+                    updating.update_definition(_node(piece), code, self._variables)
+                    continue
                 result = eval(code, self._variables)
                 if code.co_flags & inspect.CO_COROUTINE:
                     asyncio.new_event_loop().run_until_complete(result)
@@ -240,7 +225,8 @@ class _Run:
         return drain() if piece.may_fail else None
 
     def _updated(self) -> set[str]:
-        return {name for piece in self._program.pieces for name in _usage(piece).updates}
+        usages = [usage_of(_node(piece)) for piece in self._program.pieces if piece.start]
+        return {name for usage in usages for name in usage.updates | usage.tallies}
 
     def _failure(self, error: BaseException) -> Trial:
         self._lacked_gpu |= devices.is_for_lack_of_a_gpu(error)
@@ -258,6 +244,7 @@ class _Run:
             self._position,
             reason,
             failures=tuple(self._failures),
+            is_live=program.is_live,
             is_faithful=program.is_live and not (program.rebuild or cut or monitor.skipped),
             is_checked=program.mode.values,
             lacked_gpu=self._lacked_gpu,
@@ -265,8 +252,6 @@ class _Run:
             has_nan_anyway=self._has_nan_anyway,
             cut=cut,
             passes=monitor.passes_so_far,
-            at_fault=self._at_fault,
-            redrawn=tuple(self._redrawn),
             overwritten=tuple(dict.fromkeys(map(os.path.relpath, self._scratch.changed))),
             never_ran=self._described(monitor.never_ran),
             skipped=self._described(monitor.skipped),
@@ -277,9 +262,8 @@ class _Run:
         return tuple(dict.fromkeys(filter(None, places)))
 
 
-def _usage(piece: Piece) -> Usage:
-    index = piece.index_in_document
-    return Usage() if index is None else Statement(piece.document, index).usage
+def _node(piece: Piece) -> Any:
+    return piece.start and compiling.statement_at(piece.document.tree, piece.start)
 
 
 def _shell() -> Any:

@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Iterator, Mapping, NamedTuple
+from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy
 
@@ -27,12 +27,12 @@ _MOST_READS = 2000
 
 
 class Sample(NamedTuple):
-    """`sample` takes it from an array; `fixes.rank` and the Guard compare it with another."""
+    """`sample` takes it from an array; `fixes.rank` compares it with another."""
 
     shape: tuple[int, ...]
     numbers: Any  # some of its elements, as a float64 NumPy array
     is_finite: bool  # all of it, not only those
-    is_array: bool  # a Python number may well be a time
+    is_array: bool  # a lone number may well be a time, or an accuracy that one argmax has moved
 
     def distance(self, other: Sample) -> float:
         """The largest difference, as a share of the other's largest magnitude."""
@@ -165,13 +165,6 @@ def sample(array: Any, largest: int = _LARGEST_READ) -> Sample:
             array = (array.astype("float32") if dtype_of(array) == "bfloat16" else array).asnumpy()
     numbers = numpy.asarray(array).flat[:largest].astype("float64")
     some = numbers[:: max(1, numbers.size // _SAMPLE)]
-    return Sample(shape, some.copy(), bool(numpy.isfinite(numbers).all()), hasattr(array, "dtype"))
-
-
-def are_alike(before: Iterable[Sample | None], after: Iterable[Sample | None]) -> bool:
-    """Whether nothing has happened to them but rounding to another dtype. None is unknown."""
-    old, new = list(before), list(after)
-    return len(old) == len(new) and all(
-        one is None or (other is not None and other.distance(one) < 2e-3)
-        for one, other in zip(old, new)
+    return Sample(
+        shape, some.copy(), bool(numpy.isfinite(numbers).all()), isinstance(array, numpy.ndarray)
     )

@@ -13,6 +13,7 @@ from mxdtype_nb.source.documents import PROMPT, TIMED, Document, split_lines, wi
 OUR_LINE = re.compile(rf"\s*(?:{PROMPT})?%%mxdtype\b(?P<options>[^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _RUNS_PYTHON = re.compile(rf"\s*(?:{PROMPT})?%%(?:time|capture|prun)\b[^\r\n]*(?:\r\n|\r|\n)")
 OUR_COMMAND = re.compile(r"\s*%mxdtype\b.*\s*")
+UPDATE = re.compile(r"--update=(?P<names>[\w.,]+)")
 _CELL = ("<module>", "<cell line")
 
 
@@ -55,7 +56,9 @@ def document(ipython: Any, number: int, raw: str) -> Document:
     python = parsed[number] if is_parsed else to_python(ipython, raw, body)
     first_line = len(split_lines(ours.group())) + 1 if ours else 1
     failed_at = _failures(ipython).get(number)
-    return Document(f"In[{number}]", text, python, ipython.user_ns, first_line, failed_at)
+    option = UPDATE.search(ours["options"]) if ours else None
+    updates = tuple(option["names"].split(",")) if option else ()
+    return Document(f"In[{number}]", text, python, ipython.user_ns, first_line, failed_at, updates)
 
 
 def rewritten(cell: Document, text: str) -> Document:

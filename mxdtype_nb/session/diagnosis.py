@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import itertools
 import time
 import traceback
 from typing import Iterator, Sequence
 
 from mxdtype_nb import logs
 from mxdtype_nb.core import ops
-from mxdtype_nb.core.context import Stack
 from mxdtype_nb.core.describe import refusal
 from mxdtype_nb.core.drawing import Drawing
 from mxdtype_nb.core.graph import Graph, Step
@@ -20,7 +18,8 @@ from mxdtype_nb.core.propagate import Fault
 from mxdtype_nb.core.rules import Verdict, repairs
 from mxdtype_nb.core.values.hints import lacks_master_copies
 from mxdtype_nb.core.values.measurements import Measurements
-from mxdtype_nb.diagnose import culprit, findings, values
+from mxdtype_nb.diagnose import aftermath, culprit, findings, values
+from mxdtype_nb.diagnose.aftermath import Aftermath, Ending
 from mxdtype_nb.diagnose.blame import Blame, blames
 from mxdtype_nb.diagnose.drawing import SceneDrawing
 from mxdtype_nb.diagnose.evidence import Evidence
@@ -28,7 +27,7 @@ from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes import propose
 from mxdtype_nb.fixes.proposal import Diagnosis, Proposal
 from mxdtype_nb.fixes.what_if.locating import LocatedDrawing
-from mxdtype_nb.mx import emulate_gpu, failures, foreign_data, models, stacks
+from mxdtype_nb.mx import emulate_gpu, failures, foreign_data, stacks
 from mxdtype_nb.mx.recorder import Recorder
 from mxdtype_nb.mx.supervisor import Supervisor
 from mxdtype_nb.records.finding import Finding
@@ -51,6 +50,7 @@ class Run:
     failed: Step | None = None  # the step whose own call raised `error`
     mode: Mode = dataclasses.field(default_factory=Mode)
     measured: Measurements | None = None
+    ending: Ending | None = None  # None if nothing came out; else it is `error`, or caused by that
 
 
 @contextlib.contextmanager
@@ -84,7 +84,8 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
         stack = stacks.capture(entries, evidence.recorder.value_of)
         if fault is None:
             if describes and failures.is_from_a_worker(run.error):  # a trial runs without those
-                yield Diagnosis(from_text(run.error), fault_line=line_in_last_cell(scene, stack))
+                left = run.ending and aftermath.of_error(evidence, None, run.ending, False)
+                yield Diagnosis(from_text(run.error), aftermath=left)
             return
         if fault.step.call.attr(ops.IN_PYTHON) and not repairs(
             scene.rules, fault.step, fault.dtypes
@@ -99,8 +100,7 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
             summary=fault.verdict.headline
             if fault.verdict.seen
             else refusal(fault.step.call.op, fault.dtypes),
-            fault_line=line_in_last_cell(scene, fault.step.stack, stack) or _last_line_run(scene),
-            has_trained=_has_trained(list(evidence.epochs), fault.step),
+            aftermath=_aftermath(run, evidence, fault, failed) if describes else None,
             has_replayed=evidence.may_run_blocks,
         )
 
@@ -121,25 +121,28 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
         yield diagnosis()
 
 
+def _aftermath(run: Run, evidence: Evidence, fault: Fault, failed: Step | None) -> Aftermath | None:
+    if run.ending is None:  # MXNet only printed the error, and went on without the result
+        return aftermath.of_wrong_values(evidence, fault.step)
+    is_late = (failed is None and not fault.verdict.seen) or failures.is_lost(run.error)
+    return aftermath.of_error(evidence, fault.step, run.ending, is_late)
+
+
 def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Diagnosis]:
     with new_scene(run.cells, (), run.mode.as_gpu, supervisor) as scene:
         evidence = Evidence(scene, run.recorder or Recorder())
         faults = values.faults(evidence, run.measured) if run.measured else []
         if not faults:
-            report, line = Report(graph=LocatedDrawing(scene).diagram), _last_line_run(scene)
-            has_trained = models.updates_weights(evidence.epochs)
-            yield Diagnosis(report, fault_line=line, has_trained=has_trained, is_silent=True)
+            report = Report(graph=LocatedDrawing(scene).diagram)
+            yield Diagnosis(report, aftermath=aftermath.of_wrong_values(evidence), is_silent=True)
             return
         step, _, verdict, _ = fault = faults[0]
-        variables = list(run.cells[-1].namespace.items()) if run.cells and describes else []
         known = Diagnosis(
             Report(),
             summary=verdict.headline,
-            fault_line=line_in_last_cell(scene, step.stack),
-            has_trained=models.updates_weights(evidence.epochs),
+            aftermath=aftermath.of_wrong_values(evidence, step) if describes else None,
             is_silent=True,
             passes=verdict.suspect.visit if verdict.suspect else 0,
-            ruined=frozenset(k for k, v in variables if k[0] != "_" and models.is_ruined(v)),
             has_replayed=evidence.may_run_blocks,
         )
         if describes:
@@ -215,27 +218,6 @@ def _advice(finished: Failure, supervisor: Supervisor) -> tuple[Proposal, ...]:
         scene.replace_graph(Graph([step]))
         fault = Fault(step, step.dtypes, Verdict())
         return propose.Proposer(scene, fault, (), [fault]).master_copies()
-
-
-def line_in_last_cell(scene: Scene, *stacks_: Stack) -> int | None:
-    """The earliest of its lines at which the cell, rather than a function of it, was running."""
-    cells = scene.notebook.cells[-1:]
-    spots = [spot for stack in stacks_ for spot in scene.spots(stack) if spot.document in cells]
-    return min((spot.start[0] for spot in spots if not spot.function), default=None)
-
-
-def _last_line_run(scene: Scene) -> int | None:
-    """For a fault on another thread, such as the one on which MXNet runs a CustomOp."""
-    steps = [*scene.steps, *(step for step in scene.steps if step.call.op == ops.CUSTOM)]
-    return next(filter(None, (line_in_last_cell(scene, s.stack) for s in reversed(steps))), None)
-
-
-def _has_trained(steps: Sequence[Step], culprit: Step) -> bool:
-    """An optimizer's first update does not count if it is the call that failed, or follows it."""
-    optimizers = filter(None, (step.optimizer() for step in steps if step.optimizer))
-    before = itertools.takewhile(lambda step: step is not culprit, steps)
-    is_under_way = any(optimizer.num_update > 1 for optimizer in optimizers)
-    return is_under_way or (not culprit.optimizer and models.updates_weights(before))
 
 
 def from_text(error: BaseException) -> Report:

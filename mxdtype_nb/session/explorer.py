@@ -49,7 +49,7 @@ class DiagramExplorer:
 
     def code(self, choices: Sequence[Choice]) -> Fix:
         """As for a report's fix, the search adds the edits that further faults call for."""
-        if self._setting is None or self._setting.diagnosis.fault_line is None:
+        if self._setting is None or self._setting.diagnosis.aftermath is None:
             raise InputError("this graph does not come from a model in a cell")
         diagnosis, cells, mode, on_gpu = self._setting
         foreseen = self._forecast(choices)

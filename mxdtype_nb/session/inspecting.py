@@ -12,6 +12,7 @@ from mxdtype_nb.core.describe import refusal
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.core.propagate import propagate
 from mxdtype_nb.core.values.measurements import Measurements
+from mxdtype_nb.diagnose import aftermath
 from mxdtype_nb.diagnose.evidence import Evidence
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.errors import InputError
@@ -107,9 +108,9 @@ def _of_object(
     def work(supervisor: Supervisor) -> Iterator[Diagnosis | InputError]:
         with diagnosis.new_scene(documents, callers, mode.as_gpu, supervisor) as scene:
             evidence = _trace(scene, model, inputs, callers)
-            line = diagnosis.line_in_last_cell(scene, stacks.capture(callers, Recorder().value_of))
+            left = aftermath.of_inspection(evidence, stacks.capture(callers, Recorder().value_of))
             notes = (EMULATED,) * mode.as_gpu
-            known = Diagnosis(Report(notes=notes), fault_line=line, has_replayed=True)
+            known = Diagnosis(Report(notes=notes), aftermath=left, has_replayed=True)
             fed = [] if blocks.is_block(model) else inspected.data_names(model)
             yield from _diagnoses(evidence, LocatedDrawing(scene, fed=fed), known)
             if not mode.values or evidence.stopped_by or propagate(scene.graph, scene.rules).faults:
@@ -119,7 +120,7 @@ def _of_object(
         for found in diagnosis.diagnoses(run, supervisor):
             all_notes = (*notes, *measured.notes)
             report = dataclasses.replace(found.report, notes=all_notes, values_checked=True)
-            yield dataclasses.replace(found, report=report)
+            yield dataclasses.replace(found, report=report, aftermath=left)
 
     with progress.shown() as shown:
         isolated = Isolated(work, meanwhile=shown.prepare)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Sequence
 if TYPE_CHECKING:
     from mxdtype_nb.core.mode import Mode
     from mxdtype_nb.fixes.proposal import Diagnosis
-    from mxdtype_nb.records.finding import Finding
+    from mxdtype_nb.records.finding import Finding, Fix
     from mxdtype_nb.report import Report
     from mxdtype_nb.source.documents import Document
 
@@ -41,6 +41,12 @@ def last_failure() -> Report | None:
 
 def finding_in(cell: str) -> Finding | None:
     return _by_cell.get(cell)
+
+
+def offering(cell_text: str) -> tuple[Finding, Fix] | None:
+    """The latest fix whose cell has this text."""
+    pairs = ((finding, fix) for finding in reversed(_by_cell.values()) for fix in finding.fixes)
+    return next((pair for pair in pairs if pair[1].cell.strip() == cell_text.strip()), None)
 
 
 def keep(report: Report) -> None:

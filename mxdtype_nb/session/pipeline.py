@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import secrets
 import sys
 from typing import Iterator, Sequence
 
@@ -156,20 +157,9 @@ def _script_command() -> Command:
 
 
 def _session(diagnosis: Diagnosis, documents: Sequence[Document], mode: Mode) -> Session | None:
-    if diagnosis.fault_line is None:
+    if diagnosis.aftermath is None:
         return None
-    header = " ".join(["%%mxdtype", *mode.flags]) + "\n"
-    variables = documents[-1].namespace
-    return Session(
-        documents,
-        variables,
-        diagnosis.fault_line,
-        diagnosis.has_trained,
-        header,
-        cells.rewritten,
-        diagnosis.is_silent,
-        diagnosis.ruined,
-    )
+    return Session(documents, diagnosis.aftermath, mode, cells.rewritten)
 
 
 def _diagnosed_again(first: Diagnosis, verifier: NotebookVerifier | ScriptVerifier) -> Diagnosis:
@@ -179,7 +169,7 @@ def _diagnosed_again(first: Diagnosis, verifier: NotebookVerifier | ScriptVerifi
     again: Diagnosis | None = verifier.unedited(False).diagnosis
     verifier.bench.diagnose = plain
     if again and again.fault and (not first.fault or again.fault[:2] == first.fault[:2]):
-        return dataclasses.replace(again, has_trained=first.has_trained)
+        return dataclasses.replace(again, aftermath=first.aftermath)
     return first
 
 
@@ -189,8 +179,10 @@ def _with_fixes(
     best, (first, *others) = rank.best(attempts), diagnosis.report.findings
     finding = next((attempt.proposals[0].finding for attempt in best), None) or first
     fixes = tuple(offering.to_fix(attempt, attempts, diagnosis, session) for attempt in best)
-    cell = session.cells[-1].name if session else None
-    finding = dataclasses.replace(finding, fixes=fixes, cell=cell)
+    finding = dataclasses.replace(finding, fixes=fixes)
+    if session:
+        key = secrets.token_hex(3)
+        finding = dataclasses.replace(finding, cell=session.cells[-1].name, key=key)
     return dataclasses.replace(diagnosis.report, findings=(finding, *others))
 
 

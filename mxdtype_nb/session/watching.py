@@ -45,7 +45,7 @@ class _WatchedBlock(contextlib.ContextDecorator):
         self._entered: list[Watch] = []  # a decorated function may call itself
 
     def __enter__(self) -> None:
-        watcher = Watch(self._mode)
+        watcher = Watch(self._mode, is_block=True)
         watcher.start()
         self._entered.append(watcher)
 
@@ -79,9 +79,10 @@ class Watch:
         show: Callable[[Report], None] = display.show,
         cell: Document | None = None,
         shows_healthy_values: bool = True,
+        is_block: bool = False,
     ) -> None:
         self.mode: Mode = mode | self.running[-1].mode if self.running else mode
-        self._show, self._cell = show, cell
+        self._show, self._cell, self._is_block = show, cell, is_block
         self._shows_healthy_values = shows_healthy_values and mode.values
         self._checker: Checker | None = None
         self._recorder = Recorder()
@@ -180,16 +181,18 @@ class Watch:
     def _judge(self, error: BaseException | None, note: str | None) -> None:
         """An error that was swallowed in a callback may be the cause of the one that came out."""
         lost, _ = failures.lost_error(self._recorder)
-        if error is not None and self._present(error, note):
+        if error is not None and self._present(error, error, note):
             latest.mark(error, True)
         elif lost is not None:
-            self._present(lost, _ONLY_PRINTED)
+            self._present(lost, error, _ONLY_PRINTED)
 
-    def _present(self, error: BaseException, note: str | None) -> bool:
+    def _present(
+        self, error: BaseException, ending: BaseException | None, note: str | None
+    ) -> bool:
         if not loading.imported():
             return False
         with paused(), guarded():
-            report = self._diagnose(error)
+            report = self._diagnose(error, ending, is_unread=note is _UNREAD)
             if report.findings:
                 notes = (*filter(None, [note]), *report.notes, *self._hints())
                 report = dataclasses.replace(report, notes=notes)
@@ -201,11 +204,17 @@ class Watch:
                 print(f"mxdtype: {remark}", file=sys.stderr)
         return False
 
-    def _diagnose(self, error: BaseException) -> Report:
+    def _diagnose(
+        self, error: BaseException, came_out: BaseException | None, is_unread: bool
+    ) -> Report:
         error, failed = failures.cause_of(error, self._recorder)
         if not failed and not failures.is_from_a_library(error):
             return Report()
-        return self._analyze(error, failed=failed)
+        from mxdtype_nb.diagnose.aftermath import Ending
+
+        stops_cell = self._is_block or (self._cell is not None and not is_unread)
+        ending = None if came_out is None else Ending(came_out, stops_cell, self._is_block)
+        return self._analyze(error, failed=failed, ending=ending)
 
     def _analyze(self, error: BaseException | None, **evidence: Any) -> Report:
         # These are slow to import, and most cells never need them.

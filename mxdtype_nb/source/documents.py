@@ -9,7 +9,7 @@ import re
 import symtable
 import textwrap
 from dataclasses import dataclass
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterator, Mapping, Tuple
 
 from mxdtype_nb.records.place import Place
 
@@ -19,6 +19,9 @@ TIMED = ("<timed exec>", "<timed eval>", PROFILED)
 """The file names of the code under %time and %prun, whose source IPython does not keep."""
 PROMPT = r"[ \t]*(?:>>>|In \[\d+\]:|\.{3,}:|\.{3})(?: |(?=[\r\n]|\Z))"
 """IPython drops these from the start of each line of a pasted cell."""
+
+Position = Tuple[int, int]
+"""A line and a column of a Document's `python`."""
 
 
 def split_lines(text: str) -> list[str]:
@@ -40,10 +43,12 @@ class Document:
     namespace: Mapping[str, Any]
     first_line: int = 1
     failed_at: int | None = None  # of a cell that raised: the line of `python` that was running
+    updates: tuple[str, ...] = ()  # of a fix cell: the names after --update
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Its variables stay behind when it is sent to another process."""
-        return Document, (self.name, self.text, self.python, {}, self.first_line, self.failed_at)
+        texts = self.name, self.text, self.python
+        return Document, (*texts, {}, self.first_line, self.failed_at, self.updates)
 
     @functools.cached_property
     def tree(self) -> ast.Module:
@@ -141,16 +146,21 @@ class Spot:
         return Spot(self.document, node)
 
     @property
-    def start(self) -> tuple[int, int]:
+    def start(self) -> Position:
         return self.node.lineno, self.node.col_offset
 
     @property
-    def end(self) -> tuple[int, int]:
+    def end(self) -> Position:
         return self.node.end_lineno, self.node.end_col_offset
 
     @property
     def text(self) -> str:
         return ast.get_source_segment(self.document.python, self.node) or ""
+
+    def parts(self) -> Iterator[Spot]:
+        """Itself, and every statement and expression within it."""
+        nodes = ast.walk(self.node)
+        return (self.at(node) for node in nodes if isinstance(node, (ast.stmt, ast.expr)))
 
     @property
     def parent(self) -> Spot:

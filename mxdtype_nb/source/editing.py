@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 import difflib
+import functools
 import re
-from typing import Iterable, NamedTuple
+from typing import Iterable, NamedTuple, Sequence
 
 from mxdtype_nb.records.finding import Edit
 from mxdtype_nb.source.documents import Document, Spot, split_lines, without_prompt
@@ -145,13 +146,15 @@ def row_after(spot: Spot, changes: Iterable[Change]) -> int:
 
 def row_before(edit: Edit, row: int) -> int:
     """The index in `edit.before` of a line of `edit.after`; for a new line, of the next old one."""
-    matcher = difflib.SequenceMatcher(
-        None, split_lines(edit.after), split_lines(edit.before), False
-    )
-    for _, start, end, old_start, old_end in matcher.get_opcodes():
+    for _, start, end, old_start, old_end in _differences(edit.after, edit.before):
         if start <= row < end:
             return max(old_start, old_end - (end - row))
     return row
+
+
+@functools.lru_cache(maxsize=16)
+def _differences(one: str, other: str) -> Sequence[tuple[str, int, int, int, int]]:
+    return difflib.SequenceMatcher(None, split_lines(one), split_lines(other), False).get_opcodes()
 
 
 def apply(changes: Iterable[Change]) -> tuple[Edit, ...]:

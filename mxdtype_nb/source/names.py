@@ -37,7 +37,7 @@ def assignments(notebook: Notebook, use: Spot, callers: Sequence[Spot] = ()) -> 
                 spot.function == use.function and not _is_bound_before(spot, use),
             )
         )
-        return [found for store in stores for found in _assigned(store)]
+        return [found for store in stores for found in assigned(store)]
     if not isinstance(use.node, ast.Name):
         return []
     name = use.node.id
@@ -46,16 +46,16 @@ def assignments(notebook: Notebook, use: Spot, callers: Sequence[Spot] = ()) -> 
             loops = [n for loop in scope.node.generators for n in ast.walk(loop.target)]
             targets = [scope.at(n) for n in loops if getattr(n, "id", None) == name]
             if targets:
-                return _assigned(targets[0])
+                return assigned(targets[0])
     function = use.function
     while function:
         stores = [s for s in _stores(function.document.spots, name) if s.function == function]
         earlier = [store for store in stores if _is_bound_before(store, use)]
         if earlier or name in parameters(function):
-            local = [found for store in reversed(earlier) for found in _assigned(store)]
+            local = [found for store in reversed(earlier) for found in assigned(store)]
             return local + list(passed(notebook, function, name, callers))
         function = function.function
-    return [found for store in global_stores(notebook, use, name) for found in _assigned(store)]
+    return [found for store in global_stores(notebook, use, name) for found in assigned(store)]
 
 
 def global_stores(notebook: Notebook, use: Spot, name: str) -> list[Spot]:
@@ -149,7 +149,8 @@ def _is_bound_before(store: Spot, use: Spot) -> bool:
     return (store.end if is_compound else statement.end) <= use.start
 
 
-def _assigned(store: Spot) -> list[Assignment]:
+def assigned(store: Spot) -> list[Assignment]:
+    """What a name that is being bound gets there."""
     if isinstance(store.node, DEFINITIONS):
         return [Assignment(store, store)]
     holder, position = store.parent, None

@@ -18,7 +18,7 @@ import executing
 from mxdtype_nb.source import recompiling
 from mxdtype_nb.source.documents import TIMED, Document, Spot
 from mxdtype_nb.source.instrumenting import MONITOR, InstrumentedSource
-from mxdtype_nb.source.recompiling import Position
+from mxdtype_nb.source.recompiling import Instruction
 
 
 class Notebook:
@@ -87,11 +87,11 @@ class Notebook:
         key = id(code), offset
         if key not in self._spots:
             document = self.document_of(code)
-            position = document and self._in_text(document, Position(code, offset, line))
+            position = document and self._in_text(document, Instruction(code, offset, line))
             self._spots[key] = _locate(document, *position) if document and position else None
         return self._spots[key]
 
-    def _in_text(self, document: Document, position: Position) -> Position | None:
+    def _in_text(self, document: Document, position: Instruction) -> Instruction | None:
         """The same instruction, in code whose name and lines lead to the document's text."""
         if document in self.cells:
             return recompiling.in_cell(position, document)

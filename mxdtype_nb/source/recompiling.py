@@ -15,7 +15,7 @@ import functools
 import linecache
 import re
 import warnings
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from mxdtype_nb.source.documents import TIMED, Document, split_lines
@@ -24,7 +24,7 @@ _FOR_LAYOUT = ("NOP", "EXTENDED_ARG")  # these come and go with the line breaks
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
 
 
-class Position(NamedTuple):
+class Instruction(NamedTuple):
     """An instruction, as a frame gives it."""
 
     code: CodeType
@@ -57,7 +57,7 @@ def _is_timed_from(code: CodeType, python: str) -> bool:
     return any(_are_alike(code, other) and _lines(code) == _lines(other) for other in fresh)
 
 
-def in_cell(position: Position, cell: Document) -> Position:
+def in_cell(position: Instruction, cell: Document) -> Instruction:
     """The same instruction, in code that `executing` can follow to the cell's text."""
     code = position.code
     if code.co_filename in TIMED:
@@ -69,7 +69,7 @@ def in_cell(position: Position, cell: Document) -> Position:
     return _in_module(position, slice(-1, None)) if is_value else position
 
 
-def _in_module(position: Position, statements: slice) -> Position:
+def _in_module(position: Instruction, statements: slice) -> Instruction:
     """Before Python 3.11, `executing` follows only whole statements, and not a cell's value."""
     code = position.code
     if code.co_name != "<module>" or hasattr(code, "co_positions"):
@@ -86,7 +86,7 @@ def _in_module(position: Position, statements: slice) -> Position:
     return position
 
 
-def in_current_text(position: Position, file: Document) -> Position | None:
+def in_current_text(position: Instruction, file: Document) -> Instruction | None:
     """The same instruction in `file` as it is now; None unless just one function there is alike."""
     code = position.code
     alike = [fresh for fresh in _of_whole_file(file, code.co_filename) if _are_alike(code, fresh)]
@@ -98,12 +98,20 @@ def in_current_text(position: Position, file: Document) -> Position | None:
     return _position(alike[0], _index(position)) if len(alike) == 1 else None
 
 
-def _index(position: Position) -> int:
+def is_compiled_from(function: object, node: ast.Lambda) -> bool:
+    if not isinstance(function, FunctionType):
+        return False
+    return any(
+        _are_alike(function.__code__, code) for code in _codes(ast.Expression(node), "")[1:2]
+    )
+
+
+def _index(position: Instruction) -> int:
     return max(0, sum(part.offset <= position.offset for part in _instructions(position.code)) - 1)
 
 
-def _position(code: CodeType, index: int) -> Position:
-    return Position(code, _instructions(code)[index].offset, _lines(code)[index])
+def _position(code: CodeType, index: int) -> Instruction:
+    return Instruction(code, _instructions(code)[index].offset, _lines(code)[index])
 
 
 def _parsed(python: str) -> ast.Module:

@@ -7,54 +7,43 @@ import builtins
 import functools
 import re
 from dataclasses import dataclass, field
-from typing import Any, Iterable
+from typing import Any, Iterable, Iterator
 
-from mxdtype_nb.source.documents import Document, Spot
-from mxdtype_nb.source.names import COMPREHENSIONS, DEFINITIONS, globals_read
+from mxdtype_nb.source.documents import Document, Position, Spot
+from mxdtype_nb.source.names import COMPREHENSIONS, DEFINITIONS
+
+_ADDING_METHODS = {"add", "append", "extend", "insert", "update"}
+_TAKING_METHODS = {"pop", "popitem", "popleft"}
+_CHANGING_METHODS = {"clear", "fill", "remove", "reverse", "sort"}  # if their result is dropped
 
 
 @dataclass
 class Usage:
-    """What some code does with the names of its scope. It errs towards too many."""
+    """What some code does with the names of its scope, as far as its text shows."""
 
     reads: set[str] = field(default_factory=set)  # before it binds them itself
     binds: set[str] = field(default_factory=set)
     always_binds: set[str] = field(default_factory=set)  # outside any loop or branch
-    updates: set[str] = field(default_factory=set)  # as in x += 1, x[0] = 1 or x.size = 1
+    updates: set[str] = field(default_factory=set)  # as in x /= 2, x[0] = 1 or x.pop()
+    tallies: set[str] = field(default_factory=set)  # as in x += 1, x = x + 1 or x.append(1)
     calls_on: dict[str, set[str]] = field(default_factory=dict)  # {"net": {"cast"}}: net.cast(...)
 
     @property
     def changes(self) -> set[str]:
-        return self.binds | self.updates | set(self.calls_on)
+        return self.binds | self.updates | self.tallies
 
 
 @dataclass(frozen=True)
-class Statement:
+class Statement(Spot):
     """`statements_of` lists them; a fix cell and its Program are made of them."""
-
-    document: Document
-    index: int
-
-    @property
-    def node(self) -> Any:
-        return self.document.tree.body[self.index]
 
     @property
     def usage(self) -> Usage:
         return usage_of(self.node)
 
-    @functools.cached_property
-    def reads_later(self) -> set[str]:
-        """In the functions that it defines."""
-        return globals_read(Spot(self.document, self.node))
-
-    @functools.cached_property
-    def construction_reads(self) -> set[str]:
-        """Of a function, when it is called; of a class, when it is instantiated."""
-        if not isinstance(self.node, ast.ClassDef):
-            return self.reads_later
-        makers = [part for part in self.node.body if getattr(part, "name", "") == "__init__"]
-        return self.usage.reads.union(*(globals_read(Spot(self.document, m)) for m in makers))
+    @property
+    def is_definition(self) -> bool:
+        return isinstance(self.node, DEFINITIONS)
 
     @property
     def rows(self) -> range:
@@ -64,29 +53,64 @@ class Statement:
         return range(start, end + 1)
 
     @property
-    def text(self) -> str:
-        """As the user wrote it, with the comment that ends its line."""
-        body, node = self.document.tree.body, self.node
-        neighbours = body[max(0, self.index - 1) : self.index + 2]
-        if any(n is not node and {n.end_lineno, n.lineno} & _ends(node) for n in neighbours):
-            return Spot(self.document, node).text
-        return "".join(self.document.plain_lines[row] for row in self.rows).rstrip()
+    def line(self) -> int:
+        """The number that the user sees beside its first line."""
+        return self.rows[0] + self.document.first_line
 
     @property
-    def where(self) -> str:
-        return f"line {self.rows[0] + self.document.first_line} of {self.document.name}"
+    def as_written(self) -> str:
+        """Its text, with the comments above it and at its end, and without indentation."""
+        lines, rows = self.document.plain_lines, self.rows
+        before = self.document.python_lines[self.node.lineno - 1].encode()[: self.node.col_offset]
+        after = self.document.python_lines[self.end[0] - 1].encode()[self.end[1] :]
+        if before.strip() or not re.match(rb"\s*;?\s*(#|$)", after):  # it shares a line
+            return self.text
+        first, indent = rows.start, before.decode()
+        while first and lines[first - 1].startswith(indent + "#"):
+            first -= 1
+        return "".join(re.sub(f"^{indent}", "", line) for line in lines[first : rows.stop]).rstrip()
 
     @property
     def is_our_magic(self) -> bool:
-        return bool(re.match(r"%(mxdtype|(re|un)?load_ext)\b", self.text))
+        written = self.document.plain_lines[self.rows[0]]
+        return bool(re.match(r"%(mxdtype|(re|un)?load_ext)\b", written))
+
+    def covers(self, position: Position | None) -> bool:
+        return position is not None and self.start <= position < self.end
 
 
-def _ends(node: Any) -> set[int]:
-    return {node.lineno, node.end_lineno}
+def statements_of(document: Document, opened: Position | None = None) -> list[Statement]:
+    """In place of an ``if`` that has `opened` in a branch come the statements of that branch."""
+    return list(_statements(document, document.tree.body, opened))
 
 
-def statements_of(document: Document) -> list[Statement]:
-    return [Statement(document, index) for index in range(len(document.tree.body))]
+def _statements(
+    document: Document, body: list[ast.stmt], opened: Position | None
+) -> Iterator[Statement]:
+    for node in body:
+        branch = _branch_at(document, node, opened) if opened else []
+        if branch:
+            yield from _statements(document, branch, opened)
+        else:
+            yield Statement(document, node)
+
+
+def _branch_at(document: Document, node: ast.stmt, opened: Position) -> list[ast.stmt]:
+    if not isinstance(node, ast.If) or _has_long_string(node):
+        return []
+    for branch in (node.body, node.orelse):
+        parts = [Statement(document, part) for part in branch]
+        if any(part.covers(opened) for part in parts):
+            is_at_elif = parts[0].text.startswith("elif")
+            return [] if is_at_elif and not _branch_at(document, branch[0], opened) else branch
+    return []
+
+
+def _has_long_string(node: ast.AST) -> bool:
+    """Whether some text in it spans lines, and so would change with its indentation."""
+    docstrings = {part.value for part in ast.walk(node) if isinstance(part, ast.Expr)}
+    texts = (part for part in ast.walk(node) if isinstance(part, (ast.Constant, ast.JoinedStr)))
+    return any(text.lineno != text.end_lineno for text in texts if text not in docstrings)
 
 
 def completed(document: Document) -> list[Statement]:
@@ -97,8 +121,9 @@ def completed(document: Document) -> list[Statement]:
 
 
 @functools.lru_cache(maxsize=4096)
-def usage_of(node: ast.AST) -> Usage:
-    reader = _Reader()
+def usage_of(node: ast.AST, until: Position | None = None) -> Usage:
+    """With `until`, that of the part which has run by the time that the code first gets there."""
+    reader = _Reader(until)
     reader.visit(node)
     return reader.usage
 
@@ -106,8 +131,10 @@ def usage_of(node: ast.AST) -> Usage:
 class _Reader(ast.NodeVisitor):
     """Visits the nodes in the order in which they are evaluated."""
 
-    def __init__(self) -> None:
+    def __init__(self, until: Position | None = None) -> None:
         self.usage = Usage()
+        self._until = until
+        self._bound: set[str] = set()  # whichever branches were taken on the way here
         self._is_conditional = False
 
     def _visit_all(self, nodes: Iterable[ast.AST | None]) -> None:
@@ -116,12 +143,20 @@ class _Reader(ast.NodeVisitor):
 
     def _bind(self, name: str) -> None:
         self.usage.binds.add(name)
-        self.usage.always_binds.update([name] * (not self._is_conditional))
+        self._bound.add(name)
+        if not self._is_conditional:
+            self.usage.always_binds.add(name)
 
     def _read(self, names: Iterable[str]) -> None:
-        self.usage.reads.update(set(names) - self.usage.binds)
+        self.usage.reads.update(set(names) - self._bound)
 
     def visit(self, node: Any) -> None:
+        if self._until and isinstance(node, ast.stmt):
+            if (node.lineno, node.col_offset) > self._until:
+                return
+            if not hasattr(node, "body") and (node.end_lineno, node.end_col_offset) > self._until:
+                self._visit_unfinished(node)
+                return
         if isinstance(node, (ast.For, ast.While, ast.If, ast.Try)):
             self._is_conditional = True
         if isinstance(node, (*DEFINITIONS, ast.Lambda)):
@@ -130,6 +165,13 @@ class _Reader(ast.NodeVisitor):
             self._comprehend(node)
         else:
             super().visit(node)
+
+    def _visit_unfinished(self, statement: ast.stmt) -> None:
+        """It has stored nothing yet, but it may have read, and taken from, what it names."""
+        self._read(usage_of(statement).reads)
+        for call in ast.walk(statement):
+            if isinstance(call, ast.Call) and getattr(call.func, "attr", "") in _TAKING_METHODS:
+                self.usage.updates.update(base_name(call.func))
 
     def visit_Name(self, node: ast.Name) -> None:
         if not isinstance(node.ctx, ast.Store):
@@ -142,30 +184,51 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self._visit_all([node.value, *node.targets])
+        if isinstance(node.value, ast.BinOp) and isinstance(node.value.op, ast.Add):
+            terms = [*base_name(node.value.left), *base_name(node.value.right)]
+            names = [name for target in node.targets for name in base_name(target)]
+            self.usage.tallies.update(set(names).intersection(terms))
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
         self._visit_all([node.value, node.value and node.target])
+
+    def visit_If(self, node: ast.If) -> None:
+        self.visit(node.test)
+        before = set(self._bound)
+        self._visit_all(node.body)
+        in_body, self._bound = self._bound, before
+        self._visit_all(node.orelse)
+        self._bound &= in_body
 
     def visit_For(self, node: ast.For) -> None:
         self._visit_all([node.iter, node.target, *node.body, *node.orelse])
         targets = usage_of(node.target).binds  # as in: for p in net.collect_params().values()
         calls = [methods for name, methods in self.usage.calls_on.items() if name in targets]
         for holder in usage_of(node.iter).reads - vars(builtins).keys():
-            self.usage.updates.update([holder] * bool(targets & self.usage.updates))
             for methods in calls:
                 self.usage.calls_on.setdefault(holder, set()).update(methods - {""})
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         self.visit(node.value)
-        self._read(_base(node.target))
-        self.usage.updates.update(_base(node.target))
+        self._read(base_name(node.target))
+        changed = self.usage.tallies if isinstance(node.op, ast.Add) else self.usage.updates
+        changed.update(base_name(node.target))
 
     def visit_Attribute(self, node: Any) -> None:
         self.generic_visit(node)
         if not isinstance(node.ctx, ast.Load):
-            self.usage.updates.update(_base(node))
+            self.usage.updates.update(base_name(node))
 
     visit_Subscript = visit_Attribute
+
+    def visit_Call(self, node: ast.Call) -> None:
+        self.generic_visit(node)
+        is_in_place = any(keyword.arg == "inplace" for keyword in node.keywords)
+        if getattr(node.func, "attr", "") in _TAKING_METHODS or is_in_place:
+            self.usage.updates.update(base_name(node.func))
+        for keyword in node.keywords:
+            if keyword.arg == "out":
+                self.usage.updates.update(base_name(keyword.value))
 
     def visit_Expr(self, node: ast.Expr) -> None:
         """A call whose result is dropped is made for what it does to its object or arguments."""
@@ -173,9 +236,13 @@ class _Reader(ast.NodeVisitor):
         call = node.value
         if isinstance(call, ast.Call) and getattr(call.func, "id", "") not in ("print", "display"):
             method = getattr(call.func, "attr", "__call__")
-            for name in _base(call.func):
+            for name in base_name(call.func):
                 self.usage.calls_on.setdefault(name, set()).add(method)
-            for name in (name for argument in call.args for name in _base(argument)):
+                if method in _ADDING_METHODS:
+                    self.usage.tallies.add(name)
+                elif method in _CHANGING_METHODS:
+                    self.usage.updates.add(name)
+            for name in (name for argument in call.args for name in base_name(argument)):
                 self.usage.calls_on.setdefault(name, set()).add("")
 
     def _define(self, node: Any) -> None:
@@ -196,7 +263,7 @@ class _Reader(ast.NodeVisitor):
         self._read(inner.usage.reads)
 
 
-def _base(node: Any) -> list[str]:
+def base_name(node: Any) -> list[str]:
     """``net`` in ``net.features[0].collect_params().values``, if it starts with a name."""
     while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
         node = node.func if isinstance(node, ast.Call) else node.value

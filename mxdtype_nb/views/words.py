@@ -64,8 +64,8 @@ def columns(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def listing(names: Sequence[str], most: int = 6) -> str:
@@ -177,7 +177,6 @@ def in_brief(rest: Sequence[Finding]) -> list[str]:
 
 def fix_command(finding_index: int, finding: Finding, number: int) -> str:
     """The magic that takes this fix, or "" where it cannot."""
-    fix = finding.fixes[number - 1]
-    is_older = not fix.no_cell and any(edit.is_cell for edit in fix.edits)  # it stored no cell
-    takes = finding_index == 0 and (fix.cell or is_older)
-    return f"%mxdtype fix {number} {finding.cell or ''}".strip() if takes else ""
+    if finding_index or not finding.key or not finding.fixes[number - 1].cell:
+        return ""
+    return f"%mxdtype fix {number} {finding.cell}:{finding.key}"

@@ -8,6 +8,7 @@
     "dtypes": ["float16", "float32"],
     "block": None,
     "gpu": False,
+    "has_cell": False,
 }
 # %% setup
 import mxnet as mx

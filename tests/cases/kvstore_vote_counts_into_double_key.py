@@ -9,6 +9,7 @@
     "dtypes": ["float64", "int32"],
     "block": None,
     "gpu": False,
+    "has_cell": False,
 }
 # %% setup
 import numpy as np

@@ -9,6 +9,7 @@
     "dtypes": ["float16"],
     "block": "0",
     "gpu": True,
+    "has_cell": False,
 }
 # %% setup
 import numpy as np

@@ -9,6 +9,7 @@
     "dtypes": ["uint8"],
     "block": None,
     "gpu": False,
+    "has_cell": False,
 }
 # %% setup
 import numpy as np

@@ -9,6 +9,7 @@
     "dtypes": ["float32", "int64"],
     "block": "edges",
     "gpu": False,
+    "has_cell": False,
 }
 # %% setup
 import numpy as np

@@ -9,6 +9,7 @@
     "dtypes": ["float16"],
     "block": None,
     "gpu": False,
+    "has_cell": False,
 }
 # %% setup
 import numpy as np

@@ -126,8 +126,7 @@ mx.mod.Module(graph, label_names=None).bind([("data", (2,))], for_training=False
 @isolated
 def test_gradient_compression_is_blamed_itself():
     with Shell() as shell:
-        found = found_and_mended(
-            shell,
+        found = shell.watch(
             """\
 store = mx.kv.create("device")
 store.set_gradient_compression({"type": "2bit", "threshold": 0.5})
@@ -136,9 +135,11 @@ store.init(0, weights)
 store.push(0, [weights, weights.as_in_context(mx.cpu(1))])
 store.pull(0, out=weights)
 """,
-        )
+        ).finding
         assert (found.kind, found.fault.line) == ("unsupported", 6)
-        assert found.fixes[0].title == "Turn gradient compression off"
+        fix = found.fixes[0]
+        assert (fix.title, fix.status) == ("Turn gradient compression off", "verified")
+        assert fix.no_cell.startswith("In[3], line 3 has run, and cannot be undone")
 
 
 @pytest.mark.parametrize(("stored", "pushed"), [("float32", "float16"), ("float64", "float32")])

@@ -92,9 +92,11 @@ def test_other_errors_come_out_untouched(shell, cell):
 
 def test_the_fix_makes_a_cell_that_works(shell):
     shell.ok(MODEL)
-    assert shell.watch("# my batch\n" + MISMATCH).finding.fixes[0].status == "verified"
+    cell = MISMATCH.replace("\nscores", "\n# my scores\nscores")
+    assert shell.watch(cell).finding.fixes[0].status == "verified"
     corrected = shell.take_fix()
-    assert corrected.startswith("%%mxdtype\n# my batch\n")
+    assert corrected.startswith("%%mxdtype\n")
+    assert "\n# my scores\nscores" in corrected
     shell.ok(corrected)
     assert shell.variables["scores"].dtype == shell.variables["np"].float64
 

@@ -115,9 +115,9 @@ def test_a_fix_that_changes_the_values_is_not_first(shell):
 
 def test_the_users_own_inf_and_noise_count_against_no_fix(shell):
     cell = (
+        "out = nd.ones(2, dtype='float16') + nd.ones(2)\n"
         "mask = nd.array([0, float('-inf')])\n"
-        "noise = np.random.default_rng().normal(size=9)\n"
-        "out = nd.ones(2, dtype='float16') + nd.ones(2)"
+        "noise = np.random.default_rng().normal(size=9)"
     )
     first = verified_fixes(shell, cell)[0]
     assert first.title == "Create nd.ones(2) with dtype='float16'"

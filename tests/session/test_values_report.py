@@ -54,13 +54,13 @@ def test_after_the_fact_there_are_no_values(shell):
     assert "use %%mxdtype --values" in shell.run("%mxdtype --values").output
 
 
-def test_a_model_that_the_fault_has_ruined_is_created_again(shell):
+def test_a_model_that_the_fault_has_ruined_is_never_replaced(shell):
     shell.ok(MODEL)
     fix = shell.watch(STEP, "--as-gpu --values").finding.fixes[0]
     assert (fix.title, fix.status) == ("Give the optimizer multi_precision=True", "verified")
-    assert "net holds inf or NaN and is created again" in fix.cost
-    assert shell.ok(shell.take_fix()).report.findings == ()
-    assert np.isfinite(shell.variables["net"][0].weight.data().asnumpy()).all()
+    assert fix.no_cell.startswith("the weights of net hold inf or NaN")
+    assert fix.no_cell.endswith("run the notebook again from In[3]")
+    assert shell.take_fix() is None
 
 
 def test_a_fix_goes_on_until_the_values_are_clean(shell):

@@ -27,7 +27,7 @@ float16 data met float32 parameters in FullyConnected
   fix 1   Cast net.head to float16
           verified: forward replayed
           cost: float16 keeps about 3 digits
-          to take it: %mxdtype fix 1
+          to take it: %mxdtype fix 1 In[2]:5f0a2c
 
           In[2]
             3   net.head.initialize()
@@ -36,7 +36,7 @@ float16 data met float32 parameters in FullyConnected
 
 
 def with_fixes(*fixes):
-    return Finding("mismatch", "a clash", fixes=fixes)
+    return Finding("mismatch", "a clash", fixes=fixes, cell="In[1]", key="5f0a2c")
 
 
 def test_reads_like_a_compiler_error():
@@ -44,7 +44,7 @@ def test_reads_like_a_compiler_error():
 
 
 def test_the_magic_is_offered_only_where_it_can_take_the_fix():
-    cell = Fix("cell", edits=(Edit("In[1]", "a", "b"),))
+    cell = Fix("cell", edits=(Edit("In[1]", "a", "b"),), cell="%%mxdtype\nb")
     file = Fix("file", edits=(Edit("train.py", "a\n", "b\n"),))
     other = dataclasses.replace(cell, title="other")
     text = to_text(Report((with_fixes(file, cell, Fix("x", example="y")), with_fixes(other))))

@@ -1,1 +1,1 @@
-"""The cell that takes a live session to the corrected state, and then repeats the failed cell."""
+"""The cell that lets a live session go on from its fault, and runs no finished statement again."""

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import ast
 import functools
-from typing import NamedTuple, Sequence
+import inspect
+from typing import AbstractSet, Any, Mapping, NamedTuple, Sequence
 
 from mxdtype_nb.fixes.bench import LONG, SHORT, Bench
 from mxdtype_nb.fixes.cell.revision import Revision
-from mxdtype_nb.fixes.cell.selection import History
 from mxdtype_nb.sandbox.program import Piece, Program, Trial
-from mxdtype_nb.source.statements import Statement
+from mxdtype_nb.source.names import globals_read
+from mxdtype_nb.source.statements import Statement, statements_of
 
 
 class TopTrial(NamedTuple):
     """What `FromTop.run` tells the verifier."""
 
     trial: Trial
-    reached_failed_cell: bool
+    statement: Statement  # the one that was running at its end
 
 
 class FromTop:
@@ -25,10 +27,13 @@ class FromTop:
 
     def run(self, revision: Revision, share: float = LONG, in_fork: bool = True) -> TopTrial:
         """A statement of an earlier cell may fail only where the edits cannot be the cause."""
-        statements = _statements(revision)
-        earlier = len(statements) - len(revision.failed_cell)
-        edited = (i for i, s in enumerate(statements) if s in revision.edited or revision.files)
-        unaffected = min(next(edited, earlier), earlier)
+        changed = revision.edited | revision.added
+        first = next((i for i, s in enumerate(revision.earlier) if s in changed), None)
+        rest = [*revision.earlier[first:], *revision.failed_cell] if first is not None else None
+        rest = rest or revision.failed_cell
+        before = _needed_for(revision, revision.earlier[:first], rest)
+        statements, earlier = [*before, *rest], len(before) + len(rest) - len(revision.failed_cell)
+        unaffected = 0 if revision.files else len(before)
 
         def run(excused: frozenset[Statement]) -> Trial:
             pieces = [
@@ -41,34 +46,65 @@ class FromTop:
         trial = run(self._of_failed_cells)
         if trial.ending == "error" and trial.piece < earlier and self.fail_anyway:
             trial = run(self.fail_anyway)
-        return TopTrial(trial, trial.piece >= earlier)
+        return TopTrial(trial, statements[trial.piece])
 
     def rebuilding(self, program: Program) -> tuple[Piece, ...]:
         """What brings a new process to the state that `program` starts from."""
-        own = [Statement(piece.document, piece.index_in_document or 0) for piece in program.pieces]
-        return tuple(_piece(statement, True) for statement in _statements(self._unedited, own))
+        revision = self._unedited
+        documents = dict.fromkeys(piece.document for piece in program.pieces)
+        own = [statement for document in documents for statement in statements_of(document)]
+        reached = [statement for statement in revision.reached if statement not in revision.earlier]
+        needed = _needed_for(revision, revision.earlier, reached, *own)
+        return tuple(_piece(statement, True) for statement in (*needed, *reached))
 
     @property
     def _of_failed_cells(self) -> frozenset[Statement]:
-        return frozenset(s for s in self._unedited.history if s.document.failed_at)
+        return frozenset(s for s in self._unedited.earlier if s.document.failed_at)
 
     @functools.cached_property
     def fail_anyway(self) -> frozenset[Statement]:
-        """The statements of the history that may not run from the top, even without a fix."""
-        history = self._unedited.history
-        program = Program(tuple(_piece(s, True) for s in history), self._unedited.cells)
+        """The statements of earlier cells that may not run from the top, even without a fix."""
+        earlier = self._unedited.earlier
+        program = Program(tuple(_piece(s, True) for s in earlier), self._unedited.cells)
         failures = self._bench.run_once(program, True, SHORT).failures
-        return self._of_failed_cells.union(history[position] for position in failures)
+        return self._of_failed_cells.union(earlier[position] for position in failures)
 
 
-def _statements(revision: Revision, also_for: Sequence[Statement] = ()) -> list[Statement]:
-    """The failed cell, what it depends on, and all that follows an edit."""
-    history, rest = revision.history, revision.failed_cell
-    first = min((i for i, s in enumerate(history) if s in revision.edited), default=len(history))
-    needed = History(history[:first], [*history[first:], *rest], revision.session.variables)
-    needed.wanted.update(*map(needed.reads, also_for))
-    return [*needed.to_rebuild_all(), *history[first:], *rest]
+def _needed_for(
+    revision: Revision, earlier: Sequence[Statement], rest: Sequence[Statement], *also: Statement
+) -> list[Statement]:
+    """Those of `earlier` that `rest` depends on, and all that act on modules or on files."""
+    history, variables = revision.history, revision.session.variables
+    acting = {statement for statement in earlier if _acts_outside(statement, variables)}
+    read_late = set().union(*(globals_read(s) for s in (*earlier, *rest, *also)))
+    wanted = history.inputs_of(rest).union(read_late, *map(history.reads, (*acting, *also)))
+    needed = set(acting)
+    for statement in reversed(earlier):
+        if _changes(statement, variables) & wanted:
+            needed.add(statement)
+            wanted = wanted - statement.usage.always_binds | history.reads(statement) | read_late
+    return [statement for statement in earlier if statement in needed]
+
+
+def _changes(statement: Statement, variables: Mapping[str, Any]) -> AbstractSet[str]:
+    objects = {name for name in statement.usage.calls_on if _has_state(name, variables)}
+    return statement.usage.changes | objects
+
+
+def _acts_outside(statement: Statement, variables: Mapping[str, Any]) -> bool:
+    usage = statement.usage
+    is_registered = bool(getattr(statement.node, "decorator_list", None))
+    is_import = isinstance(statement.node, (ast.Import, ast.ImportFrom))
+    has_targets = all(_has_state(name, variables) for name in {*usage.calls_on, *usage.updates})
+    return is_registered or is_import or not has_targets or not _changes(statement, variables)
+
+
+def _has_state(name: str, variables: Mapping[str, Any]) -> bool:
+    thing = variables.get(name)
+    is_code = inspect.ismodule(thing) or inspect.isroutine(thing) or inspect.isclass(thing)
+    return name in variables and not is_code
 
 
 def _piece(statement: Statement, may_fail: bool) -> Piece:
-    return Piece(statement.document, statement.index, may_fail=may_fail)
+    is_update = statement.is_definition and statement.node.name in statement.document.updates
+    return Piece(statement.document, statement.start, may_fail, is_update)

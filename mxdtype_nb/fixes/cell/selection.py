@@ -1,217 +1,269 @@
-"""Choose the statements of the history that must run again. A trial then shows whether they may.
+"""Choose what a fix cell runs, of the statements that the session has reached.
 
-This reads names only, and errs towards too many statements.
+That is the statement at fault and those that it spoiled. Others join them only if they hold no
+data and no weights: a setting, a Symbol, or the zero from which a loop counts. If the resumed code
+needs anything else to be as it was, there is no cell.
 """
 
 from __future__ import annotations
 
 import ast
-import inspect
-from typing import AbstractSet, Any, Iterable, Mapping, Sequence
+from typing import Sequence
 
-from mxdtype_nb.mx import blocks, models
-from mxdtype_nb.source.names import DEFINITIONS
+from mxdtype_nb.diagnose import spoiling
+from mxdtype_nb.fixes.cell import repeatable
+from mxdtype_nb.fixes.cell.revision import Revision
+from mxdtype_nb.fixes.cell.timeline import Timeline
+from mxdtype_nb.mx import models
+from mxdtype_nb.source.history import carried_attributes
 from mxdtype_nb.source.statements import Statement
 
-# These set an object's state, whatever that was, so they can be called on the live object.
-_SETTERS = frozenset(
-    ("apply", "attach_grad", "cast", "hybridize", "initialize", "load", "load_dict", "reset_ctx",
-     "load_parameters", "set_data", "set_learning_rate", "set_params", "setattr")
-)  # fmt: skip
-_BUILDERS = frozenset(("add", "register_child"))  # of a Block, whose other methods are like those
-_ONLY_USES = frozenset(("__call__", "forward"))
-_AS_AN_ARGUMENT = ""
+_HELPERS = (ast.FunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
-class History:
-    """The statements that ran before `rest`, which is about to."""
-
-    def __init__(
-        self, earlier: Sequence[Statement], rest: Sequence[Statement], variables: Mapping[str, Any]
-    ) -> None:
-        self.statements, self._variables = earlier, variables
-        everything = (*earlier, *rest)
-        self._definitions = {s.node.name: s for s in everything if _is_definition(s)}
-        self.read_late = {name for s in everything for name in s.reads_later}
-        self.wanted = set(self.read_late)
-        for statement in reversed(rest):
-            self.wanted = self.wanted - statement.usage.always_binds | self.reads(statement)
-
-    def reads(self, statement: Statement) -> set[str]:
-        """Its own names, and those of the functions and constructors that it may call."""
-        usage = statement.usage
-        if _is_definition(statement):
-            return set(usage.reads)
-        found = list(usage.reads | statement.reads_later)
-        for name in found:
-            if name in self._definitions:
-                found += self._definitions[name].construction_reads.difference(found)
-        return set(found)
-
-    def changes(self, statement: Statement) -> set[str]:
-        usage = statement.usage
-        objects = {name for name in usage.calls_on if self._has_state(name)}
-        return usage.binds | usage.updates | objects
-
-    def needed_for(self, names: AbstractSet[str]) -> set[Statement]:
-        """Those that lead to the present values of `names`."""
-        needed, live = set(), set(names)
-        for statement in reversed(self.statements):
-            if self.changes(statement) & live:
-                needed.add(statement)
-                live = live - statement.usage.always_binds | self.reads(statement)
-        return needed
-
-    def to_rebuild_all(self) -> list[Statement]:
-        """What a new process must run: that which `rest` needs, and all that acts on modules."""
-        acting = {s for s in self.statements if not self.changes(s) or self._acts_outside(s)}
-        needed = self.needed_for(self.wanted.union(*map(self.reads, acting)))
-        return [s for s in self.statements if s in needed or s in acting]
-
-    def _acts_outside(self, statement: Statement) -> bool:
-        usage = statement.usage
-        is_registered = bool(getattr(statement.node, "decorator_list", None))
-        is_import = isinstance(statement.node, (ast.Import, ast.ImportFrom))
-        targets = {*usage.calls_on, *usage.updates}
-        return is_registered or is_import or not all(map(self._has_state, targets))
-
-    def _has_state(self, name: str) -> bool:
-        thing = self._variables.get(name)
-        is_code = inspect.ismodule(thing) or inspect.isroutine(thing) or inspect.isclass(thing)
-        return name in self._variables and not is_code
-
-    def holds(self, name: str, test: Any) -> bool:
-        return name in self._variables and bool(test(self._variables[name]))
-
-    def builds_on(self, statement: Statement) -> set[str]:
-        """The objects that would be different if it were run on them a second time."""
-        found = set(statement.usage.updates)
-        for name, methods in statement.usage.calls_on.items():
-            methods = methods - _SETTERS - _ONLY_USES - {_AS_AN_ARGUMENT}
-            is_model = self.holds(name, blocks.is_block)
-            found.update([name] * bool(methods & _BUILDERS if is_model else methods))
-        is_attribute = isinstance(statement.node, ast.Assign) and not found & statement.usage.binds
-        return set() if is_attribute else set(filter(self._has_state, found))
+class NoCell(Exception):
+    """The text says why no cell can take this session to the corrected state."""
 
 
-class CatchUp:
-    """The least of a History that brings the session in line with its edited statements."""
+class Selection:
+    """Making one raises NoCell."""
 
-    def __init__(
-        self,
-        history: History,
-        original: Mapping[Statement, Statement],
-        since: Sequence[Statement],
-        left_out: AbstractSet[Statement],
-    ) -> None:
-        """`since` are the statements of the failed cell that ran after all of the history."""
-        self._history, self._original = history, original
-        self._since, self._left_out = since, left_out
-        # A Trainer or a model that is left holding the old weights would go wrong in silence.
-        bound = {name for statement in history.statements for name in statement.usage.binds}
-        holders = {name for name in bound if history.holds(name, models.is_model_or_trainer)}
-        self._needed = history.needed_for(history.wanted | holders)
-        self.rebuilt: set[str] = set()
-        self.is_complete = True  # False if a statement that is left out gave data its value
+    def __init__(self, revision: Revision) -> None:
+        self._revision, self._history = revision, revision.history
+        self._variables = revision.session.variables
+        self._aftermath = aftermath = revision.session.aftermath
+        self.timeline = Timeline(revision)
+        reached = self.timeline.statements
+        edited = [statement for statement in reached if statement in revision.edited]
+        self.updated = [statement for statement in edited if statement.is_definition]
+        self.resumed = {*revision.at(aftermath.fault_at, aftermath.stopped_at, *aftermath.spoiled)}
+        self.resumed.update(self._with_wrong_values())
+        self.resumed.update(self._open_pass())
+        self.continued: set[str] = set()  # variables that go on from where the failure left them
+        added = [s for s in reached if s in revision.added and self._still_counts(s)]
+        self.helpers = [
+            s for s in added if isinstance(s.node, _HELPERS)
+        ]  # conversions may use them
+        self._chosen = self.resumed | set(added) - set(self.helpers)
+        self._choose_descriptions()
+        checked: set[Statement] = set()
+        while unchecked := self._chosen - checked:
+            latest = max(unchecked, key=reached.index)
+            checked.add(latest)
+            self._restore_inputs(latest)
+            self._set_up_again(latest)
+        self.statements = [statement for statement in reached if statement in self._chosen]
+        self.converted = [s for s in edited if s not in self._chosen and not s.is_definition]
+        for statement in self.statements:
+            self._check_later_results(statement)
+            if statement in self.resumed:
+                self._check_models(statement)
+                self._check_changes_in_place(statement)
 
-    def starting_from(self, edited: Iterable[Statement], renewed: Iterable[str]) -> list[Statement]:
-        """`renewed` names objects that must be made anew."""
-        statements = self._history.statements
-        chosen = {*edited, *(self._binding(name, len(statements)) for name in renewed)}
-        while True:
-            found = self._with_dependents(chosen)
-            inputs = {self._binding(*need) for need in self._stale_inputs(found)} - {None}
-            if inputs <= chosen:
+    def runs_updated_code(self, statement: Statement) -> bool:
+        functions = self._history.code_run_by(statement)
+        return any(definition.contains(f) for definition in self.updated for f in functions)
+
+    def _is_corrected(self, statement: Statement) -> bool:
+        return statement in self._revision.edited or self.runs_updated_code(statement)
+
+    def _with_wrong_values(self) -> list[Statement]:
+        """If nothing stopped the cell, then a fix's further edits are for faults that have run."""
+        first, original = self.timeline.at_fault, self._revision.original
+        if not first or not self._aftermath.is_silent:
+            return []
+        later = [s for s in self.timeline.after(first) if s in original and not s.is_definition]
+        at_fault = {first, *filter(self._is_corrected, later)}
+        has_trained = self._aftermath.is_training
+        return list(spoiling.by_wrong_values(self._history, at_fault, [first, *later], has_trained))
+
+    def _open_pass(self) -> list[Statement]:
+        """The finished forward and backward pass that the resumed code would go on with.
+
+        A backward pass uses up its forward pass, and a step its gradients, even if they fail.
+        """
+        revision = self._revision
+        to_run = [*(s for s in revision.reached if s in self.resumed), *revision.never_ran]
+        first = next((s for s in to_run if self._calls(s) & {"record", "backward", "step"}), None)
+        is_outdated = revision.deleted or revision.added or revision.edited - set(to_run)
+        if (
+            not first
+            or "record" in self._calls(first)
+            or not (is_outdated or first in self.resumed)
+        ):
+            return []
+        found = []
+        for earlier in reversed(self.timeline.before(first)):
+            called = self._calls(earlier)
+            if "step" in called:
+                break
+            if called & {"backward", "record"}:
+                found.append(earlier)
+            if "record" in called:
                 return found
-            chosen |= inputs
+        return []
 
-    def _binding(self, name: str, before: int) -> Statement | None:
-        earlier = reversed(self._history.statements[:before])
-        return next((s for s in earlier if name in s.usage.binds), None)
+    def _still_counts(self, added: Statement) -> bool:
+        """Whether no later statement has bound its names again."""
+        later = set(self.timeline.after(added)) - self.resumed - self._revision.added
+        rebound = set().union(*(statement.usage.always_binds for statement in later))
+        return not added.usage.binds or not added.usage.binds <= rebound
 
-    def _with_dependents(self, chosen: AbstractSet[Statement | None]) -> list[Statement]:
-        found: list[Statement] = []
-        touched: set[str] = set()  # changed in place, as by a cast or by a corrected class
-        self.rebuilt, self.is_complete = set(), True
-        for statement in self._history.statements:
-            if statement not in chosen and not self._follows(statement, touched):
-                continue
-            usage = statement.usage
-            if statement in self._left_out:
-                data = (usage.always_binds | self._history.builds_on(statement)) & self.rebuilt
-                self.is_complete &= all(self._history.holds(name, _is_trained) for name in data)
-                continue
-            found.append(statement)
-            if self._keeps_instances(statement):
-                touched |= {statement.node.name, *self._holding_instances(statement.node.name)}
+    def _choose_descriptions(self) -> None:
+        """The edited settings and Symbols, and the Symbols and Modules that are made from them."""
+        changed: set[str] = set()
+        for statement in self.timeline.statements:
+            is_affected = self._is_corrected(statement) or self._history.reads(statement) & changed
+            on = statement.usage.calls_on
+            modules = {n for n in on if on[n] & {"fit", *repeatable.SET_UP} and self._is_module(n)}
+            if statement in self.resumed:
+                if not is_affected and "bind" not in self._calls(statement):
+                    continue
+            elif is_affected and self._may_run_again(statement, modules):
+                self._chosen.add(statement)
             else:
-                self.rebuilt |= usage.binds
-                touched |= self._history.changes(statement)
-        return found
+                changed -= statement.usage.always_binds
+                continue
+            for name in modules:  # a Module ignores a second bind, and a second optimizer
+                self._restore(name, statement)
+            if statement not in self.resumed:
+                changed |= statement.usage.changes | modules
 
-    def _follows(self, statement: Statement, touched: set[str]) -> bool:
-        history, usage = self._history, statement.usage
-        reads, changes = history.reads(statement), history.changes(statement)
-        is_needed = statement in self._needed
-        if isinstance(statement.node, ast.ClassDef) and reads & (touched | self.rebuilt):
-            return True
-        methods = {m for name in changes for m in usage.calls_on.get(name, ())}
-        is_in_passing = not (usage.always_binds or usage.updates or methods - _ONLY_USES)
-        if self.rebuilt & changes and (is_needed or not is_in_passing):
-            return True
-        if not is_needed or not (usage.binds or usage.updates or methods - _ONLY_USES):
+    def _may_run_again(self, statement: Statement, modules: set[str]) -> bool:
+        if statement.is_definition:
             return False
-        makes_data = usage.binds and not any(
-            history.holds(n, models.is_model_or_trainer) for n in changes
+        if repeatable.builds_a_graph(statement) or (modules and repeatable.sets_up(statement)):
+            return True
+        later = self.timeline.after(statement)
+        if repeatable.is_cast(statement) and statement in self._revision.edited:
+            return not any("cast" in self._calls(other) for other in later)
+        is_latest = not any(statement.usage.binds & other.usage.changes for other in later)
+        return is_latest and repeatable.is_setting(statement)
+
+    def _restore_inputs(self, statement: Statement) -> None:
+        """It must find each name as it did when it first ran."""
+        timeline = self.timeline
+        for name in [] if statement in self._revision.added else self._history.reads(statement):
+            if timeline.binding(name, statement) in self._chosen and self._restore(name, statement):
+                continue
+            has_read = statement in self.resumed and name in timeline.usage(statement).reads
+            if has_read and models.is_used_iterator(self._variables.get(name)):
+                raise NoCell(f"line {statement.line} has taken items from {name}")
+            since = [statement, *timeline.after(statement)]
+            changers = [other for other in since if timeline.has_changed(other, name)]
+            if changers and not self._may_go_on(name, statement, changers):
+                self._start_again(name, statement, changers)
+
+    def _may_go_on(self, name: str, reader: Statement, changers: Sequence[Statement]) -> bool:
+        """Whether it holds weights, or nothing that the reader needs from before its first run."""
+        thing, usage = self._variables.get(name), self.timeline.usage
+        if models.has_weights(thing):
+            return not (models.is_model(thing) and any(name in usage(s).binds for s in changers))
+        is_bound_by_a_pass = hasattr(reader.node, "body") and name in reader.usage.binds
+        return is_bound_by_a_pass and self.timeline.binding(name, reader) is None
+
+    def _start_again(self, name: str, reader: Statement, changers: Sequence[Statement]) -> None:
+        """What a training loop has gathered belongs with the weights that it has reached."""
+        aftermath, usage = self._aftermath, self.timeline.usage
+        is_own = set(changers) <= self.resumed
+        is_tally = name in usage(reader).tallies or (
+            is_own and all(name in usage(changer).tallies for changer in changers)
         )
-        instances = {name for name in touched if not history.holds(name, inspect.isclass)}
-        return bool(reads & self.rebuilt or (makes_data and reads & instances))
+        is_sound = name not in aftermath.uncomputed
+        is_of_training = is_own and is_sound and aftermath.is_training
+        is_of_training &= reader is self.timeline.at_fault
+        if is_of_training and not (is_tally and aftermath.is_silent):
+            self.continued.add(name)
+        elif (is_own or not is_tally) and self._restore(name, reader):
+            return
+        elif is_of_training or (is_tally and is_sound):
+            self.continued.add(name)
+        elif not (is_own and self._only_fills(name, changers)):
+            raise NoCell(f"{name} has changed since line {reader.line} read it")
 
-    def _stale_inputs(self, found: Sequence[Statement]) -> Iterable[tuple[str, int]]:
-        """The names that no longer hold what a chosen statement found in them, with its place."""
-        history = self._history
-        rebuilt: set[str] = set()
-        for statement in found:
-            position = history.statements.index(statement)
-            is_new = statement not in self._original
-            later = [*history.statements[position + 1 :], *self._since]
-            overwritten = set() if is_new else history.builds_on(statement) | statement.usage.binds
-            for other in later:
-                updated = {
-                    n
-                    for n in other.usage.updates
-                    if not history.holds(n, models.is_model_or_trainer)
-                }
-                overwritten |= other.usage.binds | updated
-            reads = statement.usage.reads - rebuilt
-            stale = [n for n in reads & overwritten if not history.holds(n, inspect.ismodule)]
-            yield from ((name, position) for name in stale)
-            rebuilt |= statement.usage.binds
+    def _restore(self, name: str, reader: Statement) -> bool:
+        """Choose the statements that gave `name` its value, if all of them may run again."""
+        binding = self.timeline.binding(name, reader)
+        if binding is None:
+            return False
+        later = self.timeline.after(binding)
+        between = later[: later.index(reader)]
+        changers = {s for s in between if self.timeline.has_changed(s, name)} - self._chosen
+        if binding in self._chosen or repeatable.builds_a_graph(binding):
+            is_possible = all(map(repeatable.builds_a_graph, changers))
+        else:  # whatever has read it may have changed it, in a way that no text shows
+            is_untouched = not any(name in self._history.reads(other) for other in between)
+            is_possible = is_untouched and self._is_a_fresh_start(binding, name)
+        if is_possible:
+            self._chosen.update([binding, *changers])
+        return is_possible
 
-    def _keeps_instances(self, statement: Statement) -> bool:
-        """Whether it defines a class whose live objects need only be given the new methods."""
-        old = self._original.get(statement, statement)
-        is_class = isinstance(statement.node, ast.ClassDef)
-        is_built_alike = is_class and _constructor(statement.node) == _constructor(old.node)
-        return is_built_alike and not statement.construction_reads & self.rebuilt
+    def _is_a_fresh_start(self, binding: Statement, name: str) -> bool:
+        """Whether it may run again for the sake of `name`, and its other names lose nothing."""
+        others = binding.usage.binds - {name}
+        for later in self.timeline.after(binding):
+            changed = {other for other in others if self.timeline.has_changed(later, other)}
+            is_kept = self._aftermath.is_training and changed - later.usage.tallies
+            if changed and (later not in self.resumed or is_kept):
+                return False
+        return repeatable.is_pure_assignment(binding)
 
-    def _holding_instances(self, kind: str) -> set[str]:
-        def has_instance(thing: Any) -> bool:
-            parts = [part for _, part in blocks.walk(thing)] if blocks.is_block(thing) else [thing]
-            return any(base.__name__ == kind for part in parts for base in type(part).__mro__)
+    def _only_fills(self, name: str, statements: Sequence[Statement]) -> bool:
+        """Whether they only store into it, as ``results[key] = score`` does."""
+        codes = [code for statement in statements for code in self._history.code_run_by(statement)]
+        mentions = [p for code in codes for p in code.parts() if getattr(p.node, "id", "") == name]
+        return all(m.parent.node in getattr(m.statement.node, "targets", ()) for m in mentions)
 
-        bound = {name for statement in self._history.statements for name in statement.usage.binds}
-        return {name for name in bound if self._history.holds(name, has_instance)}
+    def _set_up_again(self, statement: Statement) -> None:
+        """A Module or Trainer that is made anew needs the calls that had prepared the old one."""
+        for name in filter(self._is_set_up_later, statement.usage.binds):
+            for later in self.timeline.after(statement):
+                if name in later.usage.always_binds:
+                    break
+                if name in later.usage.calls_on and repeatable.sets_up(later):
+                    self._chosen.add(later)
 
+    def _check_later_results(self, statement: Statement) -> None:
+        for later in self.timeline.after(statement):
+            for name in () if later in self._chosen else statement.usage.always_binds:
+                if name in later.usage.changes and not self._is_set_up_later(name):
+                    raise NoCell(f"line {statement.line} would undo a later change to {name}")
 
-def _is_definition(statement: Statement) -> bool:
-    return isinstance(statement.node, DEFINITIONS)
+    def _check_models(self, statement: Statement) -> None:
+        usage = self.timeline.usage(statement)
+        for name in sorted(self._aftermath.ruined & self._history.reads(statement)):
+            raise NoCell(f"the weights of {name} hold inf or NaN")
+        for name in sorted(self._aftermath.uninitialized & self._history.reads(statement)):
+            if self.timeline.binding(name, statement) not in self._chosen:
+                raise NoCell(f"the initializer of {name} has left its weights unfilled")
+        for name in sorted(usage.binds | usage.updates) if self._aftermath.has_trained else ():
+            thing = self._variables.get(name)
+            is_replaced = name in usage.binds or not models.is_model(thing)
+            if is_replaced and models.holds_a_block(thing):
+                raise NoCell(f"line {statement.line} would replace the trained model in {name}")
 
+    def _check_changes_in_place(self, statement: Statement) -> None:
+        """Those made under another name: to an item, an argument, or the object of a method."""
+        changed: set[str] = set()
+        if statement is self.timeline.stopped:
+            changed.update(self._aftermath.changed_data)
+        has_run = not self.timeline.progress(statement)
+        for method in self._history.code_run_by(statement)[1:] if has_run else ():
+            carried, owner = carried_attributes(method), getattr(method.parent.node, "name", "")
+            for name in self._history.inputs_of([statement]):
+                if any(kind.__name__ == owner for kind in type(self._variables.get(name)).__mro__):
+                    self.continued.update(f"{name}.{tally}" for tally in carried.tallies)
+                    changed.update([name] if carried.updates else [])
+        changed.difference_update(*(s.usage.always_binds for s in self._chosen - {statement}))
+        if changed and not self._aftermath.is_training:
+            raise NoCell(f"line {statement.line} has already changed {min(changed)} in place")
+        self.continued |= changed
 
-def _constructor(definition: ast.ClassDef) -> list[str]:
-    return [ast.dump(part) for part in definition.body if getattr(part, "name", "") == "__init__"]
+    def _calls(self, statement: Statement) -> set[str]:
+        return {call.spelled_name for call in self._history.calls_in(statement)}
 
+    def _is_module(self, name: str) -> bool:
+        return models.is_module(self._variables.get(name))
 
-def _is_trained(thing: Any) -> bool:
-    """What training does to these is carried over, checked by a trial, or named as a cost."""
-    return models.is_model_or_trainer(thing) or models.has_weights(thing)
+    def _is_set_up_later(self, name: str) -> bool:
+        return self._is_module(name) or models.is_trainer(self._variables.get(name))

@@ -3,227 +3,163 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
-import io
 import os
-from typing import Any, Iterator, Literal, NamedTuple, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
-from mxdtype_nb.fixes.cell import glue
+from mxdtype_nb.fixes.cell import transfer
+from mxdtype_nb.fixes.cell.conversions import Conversion
 from mxdtype_nb.fixes.cell.revision import Revision
-from mxdtype_nb.fixes.cell.selection import CatchUp, History
-from mxdtype_nb.mx import blocks, models
+from mxdtype_nb.fixes.cell.selection import NoCell, Selection
+from mxdtype_nb.mx import holders
 from mxdtype_nb.mx.stacks import users_modules
 from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.source.documents import Document
-from mxdtype_nb.source.names import DEFINITIONS
 from mxdtype_nb.source.statements import Statement, statements_of
 
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
-    """What earlier trials have taught about how to write the cell."""
-
-    resumes: bool = False  # the part of the failed cell that ran is history too
-    renews: Literal["nothing", "helpers", "models"] = "nothing"  # what the failure has damaged
-    left_out: frozenset[Statement] = frozenset()
-    damaged: frozenset[str] = frozenset()  # data that the statement at fault had begun to change
-    random: frozenset[str] = frozenset()  # data that a repeated statement would draw anew
-
-
 class FixCell(NamedTuple):
-    """`write` makes it, and `live` tries it."""
+    """`write` makes it; the verifier tries it, and `costs` says what running it gives up."""
 
     text: str
     program: Program
-    runs_alike_from_top: bool  # so that its trial speaks for the corrected notebook too
-    rebuilds: frozenset[str]  # the variables of earlier statements that it makes anew
-    carries: frozenset[str]  # those among them that keep their values
-
-    @property
-    def resumes_at(self) -> int:
-        """The piece that had failed."""
-        return next(i for i, piece in enumerate(self.program.pieces) if piece.is_at_fault)
+    selection: Selection
+    conversions: Sequence[Conversion]
+    corrects_session: bool  # it does more than run statements of the failed cell
+    keeps_old_results: bool  # of code that has been edited, which its conversions may have missed
 
 
-def write(revision: Revision, recipe: Recipe) -> FixCell | None:
-    """None if the statements that are left out cannot be done without."""
-    writer = _Writer(revision, recipe)
-    return writer.cell() if writer.catch_up.is_complete else None
+def write(revision: Revision, conversions: Sequence[Conversion] = ()) -> FixCell:
+    """Raises NoCell."""
+    if revision.session.aftermath.may_go_on:
+        raise NoCell("the cell may catch this error, and go on by itself")
+    selection = Selection(revision)
+    statements = [*selection.statements, *revision.never_ran]
+    lambdas = list(transfer.lambdas(revision, selection.converted))
+    needed = _needed(revision, statements, [*conversions, *lambdas])
+    _check_covered(revision, selection, [*conversions, *lambdas])
+    modules = _modules_edited(revision)
+    undoing = transfer.undone_casts(revision, statements)
+    code = list(dict.fromkeys([*undoing, *(conversion.code for conversion in needed)]))
+    is_corrected = bool(code or modules or selection.updated)
+    rebuilt = [statement for statement in statements if statement not in selection.resumed]
+    parts: list[Statement | str] = [
+        *selection.updated,
+        *selection.helpers,
+        *([f"# The live objects are converted, and not made again.\n{code[0]}"] if code else []),
+        *code[1:],
+        *transfer.resumed(revision, selection, is_corrected),
+    ]
+    written = {line for text in code for line in text.split("\n")}
+    parts = [
+        p
+        for p in parts
+        if not (p in rebuilt and isinstance(p, Statement) and p.as_written in written)
+    ]
+    updates = [*modules, *(statement.node.name for statement in selection.updated)]
+    if updates and any(isinstance(part.node, ast.Await) for s in statements for part in s.parts()):
+        raise NoCell("a cell that awaits cannot update definitions")
+    pieces = [piece for part in parts for piece in _pieces(revision, selection, part)]
+    program = Program(tuple(pieces), revision.cells, revision.edits, True, tuple(modules))
+    options = [
+        *revision.session.mode.flags,
+        *([f"--update={','.join(updates)}"] if updates else []),
+    ]
+    text = " ".join(["%%mxdtype", *options]) + "\n" + _text(revision, parts)
+    corrects = is_corrected or any(s in revision.added | revision.edited for s in rebuilt)
+    finished = [s for s in revision.reached if s not in selection.statements]
+    keeps = selection.converted or modules or any(map(selection.runs_updated_code, finished))
+    return FixCell(text, program, selection, needed, corrects, bool(keeps))
 
 
-class _Writer:
-    def __init__(self, revision: Revision, recipe: Recipe) -> None:
-        self._revision, self._variables = revision, revision.session.variables
-        self._ran = revision.failed_cell[: revision.resumes_at]
-        self._skipped = self._ran if recipe.resumes else []
-        self._rest = revision.failed_cell[len(self._skipped) :]
-        self._history = History([*revision.history, *self._skipped], self._rest, self._variables)
-        since = [s for s in self._ran if s in self._rest and s in revision.original]
-        self.catch_up = CatchUp(self._history, revision.original, since, recipe.left_out)
-        self._modules = _modules_edited(revision)
-        edited = [s for s in self._history.statements if s in revision.edited or self._imports(s)]
-        self._used = self._used_by_the_rest()
-        damaged = [name for name in self._used if _is_damaged(self._variables[name], recipe)]
-        damaged += revision.session.ruined.intersection(self._used)
-        self._repeated = self.catch_up.starting_from(edited, [*damaged, *recipe.damaged])
-        carried = [
-            name
-            for name in sorted(self.catch_up.rebuilt & self._variables.keys() - recipe.damaged)
-            if self._is_precious(name, recipe)
-        ]
-        around = {name: glue.carrying_over(name, self._variables) for name in carried}
-        self._carrying = {name: code for name, code in around.items() if code}
+def _needed(
+    revision: Revision, statements: Sequence[Statement], conversions: Sequence[Conversion]
+) -> list[Conversion]:
+    """Not those of a variable that the cell binds anew, or that served only a finished loop."""
+    inputs = revision.history.inputs_of(statements)
+    unneeded = set().union(*(statement.usage.binds for statement in statements))
+    for statement in revision.reached:
+        usage = statement.usage
+        if statement not in statements:
+            unneeded -= usage.always_binds - set().union(*(s.usage.binds for s in statements))
+            unneeded |= usage.binds - usage.always_binds
+    found = []
+    for conversion in dict.fromkeys(conversions):
+        name = conversion.variable
+        if name in revision.session.variables and (name in inputs or name not in unneeded):
+            if conversion.obstacle:
+                raise NoCell(conversion.obstacle)
+            found.append(conversion)
+    return found
 
-    def _used_by_the_rest(self) -> list[str]:
-        """The variables that it takes from the session."""
-        used: set[str] = set()
-        for statement in reversed(self._rest):
-            used = used - statement.usage.always_binds | self._history.reads(statement)
-        return sorted(used & self._variables.keys())
 
-    def _imports(self, statement: Statement) -> bool:
-        node = statement.node
-        if isinstance(node, ast.Import):
-            return any(alias.name in self._modules for alias in node.names)
-        is_from = isinstance(node, ast.ImportFrom)
-        names = [node.module, *(f"{node.module}.{a.name}" for a in node.names)] if is_from else []
-        return any(name in self._modules for name in names)
-
-    def cell(self) -> FixCell:
-        revision = self._revision
-        parts = [
-            *map(glue.reloading, self._modules),
-            *self._undoing(),
-            *self._catching_up(),
-            *self._refreshing(),
-        ]
-        pieces = [piece for part in parts for piece in self._pieces(part)]
-        old = [s for s in self._rest if s in revision.original and s not in self._ran]
-        at_fault = old[0] if old else self._rest[-1]
-        pieces += [self._pieces(s)[0]._replace(is_at_fault=s == at_fault) for s in self._rest]
-        repeated = [*self._repeated, *(s for s in self._rest if s in self._ran)]
-        changed = {name for statement in repeated for name in self._history.changes(statement)}
-        kept = frozenset(filter(self._may_be_trained, changed))
-        program = Program(tuple(pieces), revision.cells, revision.edits, True, kept)
-        is_plain = not parts and not self._skipped
-        text = revision.cells[-1].text.strip("\n") if is_plain else self._text(parts)
-        rebuilds, carries = frozenset(self.catch_up.rebuilt), frozenset(self._carrying)
-        runs_alike = is_plain and not (self._acts_on_a_live_model() or revision.session.is_silent)
-        return FixCell(revision.session.header + text, program, runs_alike, rebuilds, carries)
-
-    def _acts_on_a_live_model(self) -> bool:
-        """A new line such as a cast finds it as the failure left it: initialized, for one."""
-        edits = self._revision.edits
-        adds_lines = any(edit.before.count("\n") != edit.after.count("\n") for edit in edits)
-        return adds_lines and any(
-            models.is_model_or_trainer(self._variables[n]) for n in self._used
+def _check_covered(
+    revision: Revision, selection: Selection, conversions: Sequence[Conversion]
+) -> None:
+    """Each edit to code that has done its work needs a conversion in its place."""
+    covered = {conversion.variable for conversion in conversions}
+    for statement in selection.converted:
+        later = revision.reached[revision.reached.index(statement) + 1 :]
+        rebound = set().union(*(s.usage.always_binds - s.usage.reads for s in later))
+        names = statement.usage.changes | statement.usage.calls_on.keys()
+        if not covered or (names - rebound and not names & covered):
+            raise NoCell(f"{statement.place()} has run, and no conversion does what its edit would")
+    for statement in [] if covered else selection.updated:
+        kind = revision.session.variables.get(statement.node.name)
+        is_built_again = any(
+            statement.node.name in revision.history.reads(s) for s in selection.resumed
         )
+        if not is_built_again and _construction(statement) != _construction(
+            revision.original[statement]
+        ):
+            remade = set().union(*(s.usage.always_binds for s in selection.statements))
+            for held in holders.walk(revision.session.variables):
+                if (
+                    any(kind is base for base in type(held.thing).__mro__)
+                    and held.variable not in remade
+                ):
+                    raise NoCell(f"{held.code} was built before its class was corrected")
 
-    def _pieces(self, part: Statement | str) -> list[Piece]:
+
+def _construction(definition: Statement) -> list[str]:
+    """The parts of a class that have done their work once it has an instance."""
+    body = definition.node.body if isinstance(definition.node, ast.ClassDef) else []
+    return [ast.dump(part) for part in body if getattr(part, "name", "__init__") == "__init__"]
+
+
+def _pieces(revision: Revision, selection: Selection, part: Statement | str) -> list[Piece]:
+    if isinstance(part, str):
+        document = Document("the fix cell", part, part, revision.session.variables)
+        return [Piece(document, statement.start) for statement in statements_of(document)]
+    return [Piece(part.document, part.start, is_update=part in selection.updated)]
+
+
+def _text(revision: Revision, parts: Sequence[Statement | str]) -> str:
+    failed = revision.cells[-1]
+    lines = [f"# First apply the patch to {edit.file}." for edit in revision.files]
+    if list(parts) == statements_of(failed):
+        return "\n".join([*lines, failed.text.strip("\n")])
+    return "\n".join([*lines, *_lines(revision, parts)]).strip("\n")
+
+
+def _lines(revision: Revision, parts: Sequence[Statement | str]) -> Iterator[str]:
+    """Each run of the user's statements gets a comment that says where it is from."""
+    order = [*revision.reached, *revision.never_ran]
+    previous: Statement | str | None = None
+    for position, part in enumerate(parts):
         if isinstance(part, str):
-            document = Document("the fix cell", part, part, self._variables)
-            return [Piece(document, statement.index) for statement in statements_of(document)]
-        has_run = part in self._revision.original and (part not in self._rest or part in self._ran)
-        return [Piece(part.document, part.index, is_repeat=has_run)]
-
-    def _is_precious(self, name: str, recipe: Recipe) -> bool:
-        thing = self._variables[name]
-        if models.has_weights(thing):
-            return self._may_be_trained(name)
-        return name in recipe.random and not blocks.is_block(thing)
-
-    def _may_be_trained(self, name: str) -> bool:
-        """Not if the failed cell made the weights itself, and never updated them."""
-        is_made_here = any(
-            name in s.usage.binds or "initialize" in s.usage.calls_on.get(name, ())
-            for s in self._ran
-        )
-        session = self._revision.session
-        return (session.has_trained or not is_made_here) and name not in session.ruined
-
-    def _undoing(self) -> Iterator[str]:
-        made_anew = self.catch_up.rebuilt.union(*(s.usage.always_binds for s in self._rest))
-        for deleted in self._revision.deleted:
-            line = glue.undoing_cast(deleted)
-            if line and deleted.usage.calls_on.keys() <= self._variables.keys() - made_anew:
-                yield line
-
-    def _catching_up(self) -> Iterator[Statement | str]:
-        before: dict[Statement, list[str]] = {statement: [] for statement in self._repeated}
-        after: dict[Statement, list[str]] = {statement: [] for statement in self._repeated}
-        for name, carrying in self._carrying.items():
-            building = [statement for statement in self._repeated if _builds(statement, name)]
-            before[building[0]].append(carrying.before)
-            after[building[-1]].append(carrying.after)
-        for previous, statement in zip([None, *self._repeated], self._repeated):
-            if previous is None or previous.document is not statement.document:
-                yield f"\n# From {statement.document.name}"
-            is_class = isinstance(statement.node, ast.ClassDef)
-            moving = is_class and glue.moving_instances(statement.node.name, self._variables)
-            first, last = moving or ("", "")
-            yield from filter(None, [*before[statement], first, statement, last, *after[statement]])
-
-    def _refreshing(self) -> Iterator[str]:
-        """A cached graph holds the old code, and an iterator is where the failure left it."""
-        code_changed = any(
-            isinstance(s.node, DEFINITIONS) or s.usage.binds & self._history.read_late
-            for s in self._repeated
-        )
-        for name in self._used:
-            thing = self._variables[name]
-            calls = {method for s in self._rest for method in s.usage.calls_on.get(name, ())}
-            if name in self.catch_up.rebuilt:
-                continue
-            if blocks.is_block(thing) and code_changed and "hybridize" not in calls:
-                call = blocks.has_cached_graph(thing) and blocks.hybridize_call(thing)
-                yield from [f"{name}.{call}  # drops the cached graph"] * bool(call)
-            elif models.is_data_iterator(thing) and models.is_used_up(thing):
-                first_use = next(s for s in self._rest if name in self._history.reads(s))
-                if not first_use.text.startswith(f"{name}.reset("):
-                    yield f"{name}.reset()  # the failed cell has read from it"
-
-    def _text(self, parts: Sequence[Statement | str]) -> str:
-        failed = self._revision.cells[-1]
-        lines = [f"# First apply the patch to {edit.file}." for edit in self._revision.files]
-        lines += [part if isinstance(part, str) else part.text for part in parts]
-        title = f"# {failed.name}"
-        if self._skipped:
-            title += f", from line {self._first_line()}: the lines above that have run already"
-        return "\n".join([*lines, "", title, _text_from(self._rest)]).lstrip("\n")
-
-    def _first_line(self) -> int:
-        """As the user sees it in the cell that failed."""
-        old = next(filter(None, map(self._revision.original.get, self._rest)), self._rest[0])
-        return old.rows[0] + old.document.first_line
-
-
-def _text_from(rest: Sequence[Statement]) -> str:
-    """To the end of the cell, with its comments; but a ``%%time`` above it is left behind."""
-    first, lines = rest[0], rest[0].document.plain_lines
-    start = first.rows[0]
-    if first.index and start in Statement(first.document, first.index - 1).rows:
-        return "\n".join(statement.text for statement in rest)
-    while start and lines[start - 1].startswith("#"):
-        start -= 1
-    return "".join(lines[start:]).strip("\n")
-
-
-def _builds(statement: Statement, name: str) -> bool:
-    methods = statement.usage.calls_on.get(name, set()) - {"hybridize", "__call__"}
-    return name in statement.usage.binds | statement.usage.updates or bool(methods)
-
-
-def _is_damaged(thing: Any, recipe: Recipe) -> bool:
-    """Whether the failed cell may have left `thing` unfit for a second try."""
-    kind = type(thing)
-    if models.is_data_iterator(thing) or issubclass(kind, (type, io.IOBase)):
-        return False
-    if hasattr(kind, "__next__"):
-        return True
-    if blocks.is_block(thing):
-        return recipe.renews == "models"
-    has_state = kind.__module__.startswith(("mxnet.", "__main__")) and not models.is_data(thing)
-    return has_state and recipe.renews != "nothing"
+            yield part if isinstance(previous, str) else f"\n{part}"
+        elif (
+            isinstance(previous, Statement)
+            and previous.document is part.document
+            and order.index(previous) + 1 == order.index(part)
+        ):
+            between = part.document.plain_lines[previous.rows.stop : part.rows.start]
+            yield "\n" * min(2, sum(not line.strip() for line in between)) + part.as_written
+        else:
+            olds = (revision.original.get(s) for s in parts[position:] if isinstance(s, Statement))
+            old = next((s for s in olds if s and s.document.name == part.document.name), part)
+            yield f"\n# {part.document.name}, from line {old.line}\n{part.as_written}"
+        previous = part
 
 
 def _modules_edited(revision: Revision) -> list[str]:

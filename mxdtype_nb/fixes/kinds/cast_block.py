@@ -44,19 +44,12 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         yield from _cast_parameters(situation, odd, reader.scope.root.block(), rank)
 
 
-def _follows_cast(block: Any, dtype: str) -> list[Any]:
-    """`Block.cast` keeps the parameters of BatchNorm out of float16."""
-    kept = mxnet().gluon.nn.BatchNorm if dtype == "float16" else ()
-    parts = [part for _, part in blocks.walk(block) if not isinstance(part, kept)]
-    return [parameter for part in parts for parameter in blocks.own_parameters(part)]
-
-
 def _widest(scope: Scope | None, dtype: str, only_own: bool) -> Any:
     """The outermost block around `scope` all of whose parameters have the odd dtype."""
     found = None
     while scope and scope.block() is not None:
         block = scope.block()
-        own = blocks.all_parameters(block) if only_own else _follows_cast(block, dtype)
+        own = blocks.all_parameters(block) if only_own else blocks.parameters_cast_to(block, dtype)
         is_graph = isinstance(block, mxnet().gluon.SymbolBlock) and only_own
         if is_graph or {blocks.parameter_dtype(parameter) for parameter in own} - {dtype}:
             break
@@ -94,7 +87,7 @@ def cast_blocks(
     yield Draft(
         f"Cast {what} to {target}",
         editing.insert_before(handle.statement, "\n".join(lines)),
-        retyped((p for block in targets for p in _follows_cast(block, target)), target)
+        retyped((p for block in targets for p in blocks.parameters_cast_to(block, target)), target)
         + _sparing_earlier(situation.scene, handle.statement, targets),
         rank,
         _cost(source, target),

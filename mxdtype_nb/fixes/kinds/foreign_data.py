@@ -10,6 +10,7 @@ from mxdtype_nb.diagnose.refused_data import Refusal
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
 
@@ -85,4 +86,11 @@ def _batchify(refusal: Refusal, loader: Spot) -> Iterator[Draft]:
         code = _BATCHIFY.format(name=name, body=body.format(np=np), gluon=gluon)
         changes = [] if "numpy" in modules else spelling.importing(loader, "import numpy")
         changes += editing.insert_before(top, code)
-        yield Draft(title, changes + editing.set_keyword(loader, "batchify_fn", name), cost=cost)
+        changes += editing.set_keyword(loader, "batchify_fn", name)
+        live = [lookup.held(loader.at(node)) for node in getattr(loader.parent.node, "targets", ())]
+
+        def conversion(held: Held) -> str:
+            is_its_own = any(held.thing is thing for thing in live if thing is not None)
+            return f"{held.code}._batchify_fn = {name}" if is_its_own else ""
+
+        yield Draft(title, changes, cost=cost, conversion=conversion)

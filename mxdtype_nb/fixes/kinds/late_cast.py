@@ -11,6 +11,7 @@ from mxdtype_nb.diagnose import calls, parameters
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
+from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.source import editing
 
 
@@ -52,10 +53,20 @@ def after_a_first_call(situation: Situation) -> Iterator[Draft]:
         ones.append(f"{module}.ones({layout.shape}{dtype}{device})")
     line = f"{cast.receiver.text}({', '.join(ones)})  # the first call initializes it, in float32"
     changes = editing.insert_before(cast.statement, line)
-    for later in calls.to(scene.notebook, "initialize")[:1]:
+    starts = calls.to(scene.notebook, "initialize")[:1]
+    for later in starts:
         if scene.notebook.is_before(cast, later):
             moved = editing.insert_after(later.statement, f"{line}\n{cast.text}")
             changes = editing.delete(cast.statement) + moved
+    model, name = step.scope.root.block(), cast.receiver.text
+
+    def conversion(held: Held) -> str:
+        """A second ``initialize`` fills only the parameters that have no values yet."""
+        is_plain = starts and not starts[0].function and not starts[0].argument("force_reinit")
+        if held.thing is not model or held.code != name or not is_plain or cast is None:
+            return ""
+        return "\n".join([f'{name}.cast("float32")', starts[0].text, line, cast.text])
+
     yield Draft(
         f"Call {cast.receiver.text} once in float32, before the cast to {given[-1]}",
         changes,
@@ -63,6 +74,7 @@ def after_a_first_call(situation: Situation) -> Iterator[Draft]:
             replaced=frozenset(s for s in scene.steps if s.passes_through("mxnet/initializer.py"))
         ),
         cost="the first values are drawn in float32",
+        conversion=conversion,
     )
 
 

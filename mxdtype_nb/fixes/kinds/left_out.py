@@ -14,8 +14,15 @@ from mxdtype_nb.fixes.kinds import cast_block
 from mxdtype_nb.fixes.ordering import Rank, Site
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_name, dtype_of, is_array, tag_of
+from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.source import editing
 from mxdtype_nb.views.words import listing
+
+_REGISTER = """\
+for {each} in {members}:
+    if not set({each}.collect_params().values()) <= set({owner}.collect_params().values()):
+        {owner}.register_child({each})
+        {each}.cast("{dtype}")"""
 
 
 def unregistered_blocks(situation: Situation, odd: OddOne) -> Iterator[Draft]:
@@ -47,6 +54,11 @@ def unregistered_blocks(situation: Situation, odd: OddOne) -> Iterator[Draft]:
     owned = [
         p for member in members if blocks.is_block(member) for p in blocks.all_parameters(member)
     ]
+
+    def registering(held: Held) -> str:
+        names = {"owner": held.code, "each": each, "members": f"{held.code}.{attribute}{values}"}
+        return _REGISTER.format(**names, dtype=odd.target) if held.thing is parent else ""
+
     yield Draft(
         f"Register the blocks in {owner}.{attribute}, so that the cast and the Trainer reach them",
         insert(
@@ -54,6 +66,7 @@ def unregistered_blocks(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         ),
         cast_block.retyped(owned, odd.target),
         cost="they are now trained and saved too; an older checkpoint needs allow_missing=True",
+        conversion=registering if stores else None,
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import functools
 from typing import Any, Iterator
 
 from mxdtype_nb import dtypes
@@ -11,13 +12,33 @@ from mxdtype_nb.core.graph import Step
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.scene import Scene
-from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.ordering import Rank, Site
 from mxdtype_nb.mx import models
+from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.mx.hooks import events
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import Spot
+
+# A Trainer has no public way to reach its state.
+_EACH_STATE = """\
+def _cast(state, dtype):
+    if isinstance(state, (list, tuple)):
+        return tuple(_cast(part, dtype) for part in state)
+    return None if state is None else state.astype(dtype)
+
+for _number, _updater in enumerate({updaters}):
+    for _index, _state in _updater.states.items():
+        _weight = {trainer}._params[_index].list_data()[_number]
+"""
+_CAST_STATE = _EACH_STATE + "        _updater.states[_index] = _cast(_state, _weight.dtype)"
+_MASTERS = (
+    _EACH_STATE
+    + """\
+        if "float16" in str(_weight.dtype) and not {trainer}._optimizer.multi_precision:
+            _updater.states[_index] = ({pair})
+{trainer}._optimizer.multi_precision = True"""
+)
 
 
 def drafts(situation: Situation) -> Iterator[Draft]:
@@ -40,7 +61,8 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     if trainer and not is_stale:
         title = f"Keep the optimizer's state in {dtype}"
         cost = dtypes.loss(dtypes.DEFAULT, dtype) or ""
-        yield Draft(title, _cast_state(trainer), effect, later, cost)
+        conversion = functools.partial(_for_trainer, _CAST_STATE, optimizer)
+        yield Draft(title, _cast_state(trainer), effect, later, cost, conversion=conversion)
     if trainer and cast:
         yield Draft(
             "Create a new Trainer after the cast",
@@ -60,7 +82,18 @@ def master_copies(situation: Situation) -> Iterator[Draft]:
         effect = Effect(replaced=frozenset(other for other in scene.steps if other.optimizer))
         title = "Give the optimizer multi_precision=True"
         cost = "a float32 master copy of each float16 weight"
-        yield Draft(title, _add_masters(scene, setup), effect, cost=cost)
+        conversion = functools.partial(_for_trainer, _MASTERS, optimizer)
+        yield Draft(title, _add_masters(scene, setup), effect, cost=cost, conversion=conversion)
+
+
+def _for_trainer(template: str, optimizer: Any, held: Held) -> str:
+    """Code that converts the state of the optimizer's live Trainer, and so keeps its momentum."""
+    if models.optimizer_of(held.thing) is not optimizer:
+        return ""
+    parts = ['_weight.astype("float32")', '_cast(_state, "float32")']
+    pair = ", ".join(parts if models.puts_master_first(optimizer) else reversed(parts))
+    updaters = models.updaters_code(held.thing).format(held.code)
+    return template.format(trainer=held.code, updaters=updaters, pair=pair)
 
 
 def _trainer_call(scene: Scene, optimizer: Any) -> Spot | None:
@@ -140,12 +173,9 @@ def _first_name(call: Spot) -> str:
 
 def _cast_state(trainer: Spot) -> list[editing.Change]:
     owner = trainer.at(trainer.parent.node.targets[0]).text + ".optimizer"
-    original = spelling.fresh_name(trainer, "float32_state")
-    state = f"{original}(index, weight).astype(weight.dtype)"
+    state = "make(index, weight).astype(weight.dtype)"
     live = lookup.held(trainer.at(trainer.parent.node.targets[0]))
     if any(isinstance(state, (list, tuple)) for state in models.optimizer_states(live)):
-        state = f"tuple(part.astype(weight.dtype) for part in {original}(index, weight))"
-    code = (
-        f"{original} = {owner}.create_state\n{owner}.create_state = lambda index, weight: {state}"
-    )
+        state = "tuple(part.astype(weight.dtype) for part in make(index, weight))"
+    code = f"{owner}.create_state = lambda index, weight, make={owner}.create_state: {state}"
     return editing.insert_after(trainer.statement, code)

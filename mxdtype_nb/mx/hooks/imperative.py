@@ -66,6 +66,7 @@ def _invoke(recorder: Recorder, original: Function) -> Function:
 
         # `Recorder.run`, written out: most calls of a long run come this way.
         step.epoch = recorder.epoch
+        step.calls += 1
         try:
             result = original(handle, inputs, keys, vals, out, *flags)
         except Exception as error:
