@@ -1,5 +1,6 @@
 # make lab     open the first tutorial in JupyterLab
 # make test    run the tests; MXNET=1.6.0 or 2.0.0b1 picks another release, TESTS=... some files
+# make quick   run the tests that need no trial and no browser
 # make lint    ruff, strict mypy and import-linter
 # make bench   measure what watching and trials cost
 # make tutorials   store fresh outputs in the notebooks
@@ -14,7 +15,7 @@ SUITS := import sys; sys.exit(not (3, 8) <= sys.version_info < (3, 13))
 PYTHON ?= $(shell for python in python3 python3.11 python3.12 python3.10 python3.9 python3.8; \
 	do $$python -c '$(SUITS)' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: lab test lint bench tutorials install
+.PHONY: lab test quick lint bench tutorials install
 
 install: $(VENV)/has-$(EXTRAS)
 
@@ -23,6 +24,11 @@ lab: install
 
 test: install
 	$(BIN)/pytest -n 2 $(TESTS)
+
+quick: install
+	$(BIN)/pytest -n 2 tests/core/test_flow.py tests/logs tests/source tests/views tests/test_report.py \
+		tests/trials/test_ordering.py tests/trials/test_search.py \
+		--ignore tests/logs/test_live_errors.py --ignore tests/views/browser
 
 lint: $(VENV)/has-cpu,lint
 	$(BIN)/ruff check .

@@ -48,6 +48,8 @@ def _run(options: argparse.Namespace) -> int:
         os.dup2(_STDERR, _STDOUT)
 
     def show(report: Report) -> None:
+        if options.fix > 1:
+            report = scripts.with_fix_tried(report, options.fix)
         if report.findings or options.json or (options.values and not report.notes):
             page = options.html and report.findings and scripts.page_of_this_process(options.html)
             _emit(report, options.json, page or None, stream)
@@ -148,7 +150,9 @@ def _parser() -> argparse.ArgumentParser:
         "--values", action="store_true", help="also report overflow, underflow and truncation"
     )
     run.add_argument("--patch", type=Path, metavar="FILE", help="write a fix for git apply")
-    run.add_argument("--fix", type=int, default=1, metavar="N", help="the one to write; default: 1")
+    run.add_argument(
+        "--fix", type=int, default=1, metavar="N", help="the one to try and write; default: 1"
+    )
     run.add_argument(
         "-m", dest="is_module", action="store_true", help="SCRIPT names a module, as for python -m"
     )

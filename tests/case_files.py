@@ -59,7 +59,7 @@ def diagnose(case):
             shell.ok(case.check)
         for finding in outcome.report.findings[:1]:
             for number, fix in enumerate(finding.fixes, 1):
-                assert fix.cell or fix.no_cell
+                assert fix.cell or fix.no_cell or (fix.awaits_trial and number > 1)
                 if fix.status == "verified" and fix.cell:
                     in_a_fork(_take, shell, number, case)
         return outcome.error is not None, outcome.report.findings
@@ -116,7 +116,7 @@ def judge(case):
     assert found.origin.source in case.origins
     assert found.fixes[0].status == "verified", found.fixes[0].checked
     assert bool(found.fixes[0].cell) == facts.get("has_cell", True), found.fixes[0].no_cell
-    for fix in found.fixes:
+    for fix in (fix for fix in found.fixes if fix.status == "verified"):
         edited = {edit.before.strip(): edit.after for edit in fix.edits}
         cells = [edited.get(cell.strip(), cell) for cell in (*case.setup, case.cell)]
         checks = [case.check] * (fix is found.fixes[0])  # the others give up what it asks for

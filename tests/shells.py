@@ -20,6 +20,7 @@ from traitlets.config import Config
 import mxdtype_nb
 from mxdtype_nb.mx.loading import mxnet, release
 from mxdtype_nb.session import latest
+from mxdtype_nb.session.progress import Progress
 
 mx = mxnet()
 IS_V2 = release() >= (2, 0)
@@ -81,6 +82,11 @@ class Shell:
         self.ipython.rl_next_input = None
         self.ok(f"%mxdtype fix {number}")
         return self.ipython.rl_next_input
+
+    def tried_fixes(self):
+        """Those of the latest report, each after the trial that it would get on request."""
+        fixes = latest.last_failure().findings[0].fixes
+        return [latest.tried(fix, Progress()) for fix in fixes]
 
     def __enter__(self):
         return self

@@ -13,8 +13,6 @@ from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call, DTypes, Graph, Shape, Step, Value
 from mxdtype_nb.core.rules import Rules, Verdict, likeliest_repairs, repairs
 
-_EXACT_IN_FLOAT16 = 2048
-
 
 @dataclass(frozen=True)
 class Effect:
@@ -66,7 +64,7 @@ class Flow:
 
     dtypes: dict[Value, str] = field(default_factory=dict)  # of the values that changed
     faults: list[Fault] = field(default_factory=list)
-    rounds_indices: bool = False  # some that may exceed 2048 became float16
+    rounds_indices: bool = False  # some got a dtype that cannot hold them all
 
     def dtype(self, value: Value) -> str:
         return self.dtypes.get(value, value.dtype)
@@ -170,7 +168,7 @@ class _Walk:
             reverse = self._rules.check(step, dtypes, True, call)
             flow.faults += [Fault(step, dtypes, reverse, backward=True)] * reverse.refused
         if changed:
-            flow.rounds_indices |= _rounds_indices(step, dtypes)
+            flow.rounds_indices |= rounded_indices(step, dtypes) is not None
             self._pass_on(step, dtypes, outputs)
 
     def _adapted(self, step: Step, call: Call, dtypes: DTypes) -> DTypes:
@@ -203,12 +201,15 @@ class _Walk:
                 self.flow.dtypes[value] = dtype
 
 
-def _rounds_indices(step: Step, dtypes: DTypes) -> bool:
-    if "float16" not in dtypes:
-        return False
+def rounded_indices(step: Step, dtypes: DTypes) -> int | None:
+    """The highest index that the step may be given, if their new dtype cannot hold that."""
     position = ops.index_port(step.call.op)
-    if position is None or dtypes[position] != "float16" or step.dtypes[position] == "float16":
-        return False
+    if position is None or position >= len(dtypes) or dtypes[position] == step.dtypes[position]:
+        return None
+    dtype = dtype_table.BY_NAME.get(dtypes[position])
     others = [layout.shape or () for i, layout in enumerate(step.layouts) if i != position]
-    depth = int(step.call.attr("depth") or 0)
-    return max(depth, 0, *(size for shape in others for size in shape)) > _EXACT_IN_FLOAT16
+    stated = step.call.attr("input_dim") or step.call.attr("depth")
+    highest = (int(stated) if stated else max((n for s in others for n in s), default=0)) - 1
+    if dtype and highest > 2**dtype.exact_bits - (not dtype_table.is_float(dtype.name)):
+        return highest
+    return None

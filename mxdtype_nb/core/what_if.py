@@ -9,7 +9,7 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.drawing import Redrawn, graph_of, outcome
 from mxdtype_nb.core.graph import DTypes
-from mxdtype_nb.core.propagate import Effect, Flow, propagate
+from mxdtype_nb.core.propagate import Effect, Flow, propagate, rounded_indices
 from mxdtype_nb.core.rules import Rules, accepts, repairs
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.records.diagram import BlockPath, Choice, Diagram, Node, Outcome, Tensor
@@ -135,15 +135,14 @@ def _indices(diagram: Diagram) -> set[str]:
 
 
 def _rounded_indices(diagram: Diagram, after: Outcome) -> Iterator[tuple[str, str]]:
-    tensors = {tensor.id: tensor for tensor in diagram.tensors}
+    steps = graph_of(diagram).steps
     for node, key in _lookups(diagram):
-        dtype = dtypes.BY_NAME.get(after.dtypes.get(key, ""))
-        shapes = [tensors[port.tensor].shape or () for port in node.inputs if port.tensor != key]
-        stated = node.attrs.get("input_dim") or node.attrs.get("depth")
-        count = int(stated) if stated else max((n for shape in shapes for n in shape), default=0)
-        if dtype and count - 1 > 2**dtype.exact_bits - (not dtypes.is_float(dtype.name)):
+        step = steps[node.id]
+        new = tuple(after.dtypes.get(p.tensor, old) for p, old in zip(node.inputs, step.dtypes))
+        highest = rounded_indices(step, new)
+        if highest is not None:
             yield (
                 node.id,
-                f"{node.title} would get wrong indices: they go up to {count - 1:,}, "
-                f"and {dtype.name} cannot hold them all",
+                f"{node.title} would get wrong indices: they go up to {highest:,}, "
+                f"and {after.dtypes[key]} cannot hold them all",
             )

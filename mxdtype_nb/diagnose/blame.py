@@ -21,7 +21,7 @@ from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_name
 
 
-class Hold(enum.IntEnum):
+class Deliberateness(enum.IntEnum):
     """How firmly an operand holds on to its dtype, the loosest first."""
 
     NONE = enum.auto()  # such as indices that are floats only because MXNet made them so
@@ -38,17 +38,17 @@ class Hold(enum.IntEnum):
     FIXED = enum.auto()  # written to, stored, or just set by an earlier part of the same fix
 
 
-class Reluctance(NamedTuple):
+class CastCost(NamedTuple):
     """The reasons against casting some operands, the weightiest first."""
 
     corrupts: bool = False  # the values would change, not only be rounded
-    hold: Hold = Hold.NONE
+    deliberateness: Deliberateness = Deliberateness.NONE
     rounds: bool = False
     operands: int = 0
 
 
 @dataclass(frozen=True)
-class OddOne:
+class OperandToCast:
     """An operand, and the dtype that it would have to take. Each kind of fix is asked about it."""
 
     links: Sequence[Link]
@@ -68,9 +68,9 @@ class OddOne:
 class Blame(NamedTuple):
     """One way to make a call work. `blames` makes it; the finding and the fixes follow from it."""
 
-    reluctance: Reluctance
+    cast_cost: CastCost
     dtypes: tuple[str, ...]  # that the call accepts
-    odd_ones: tuple[OddOne, ...]
+    odd_ones: tuple[OperandToCast, ...]
 
 
 def blames(scene: Scene, fault: Fault) -> list[Blame]:
@@ -91,7 +91,7 @@ def blames(scene: Scene, fault: Fault) -> list[Blame]:
         if odd_ones:
             worst = max(_reluctance(scene, step, odd) for odd in odd_ones)
             found.append(Blame(worst._replace(operands=len(odd_ones)), repair, odd_ones))
-    return sorted(found, key=lambda blame: blame.reluctance)
+    return sorted(found, key=lambda blame: blame.cast_cost)
 
 
 def _widenings(scene: Scene, step: Step, symptom: Symptom) -> list[Blame]:
@@ -109,7 +109,7 @@ def _widenings(scene: Scene, step: Step, symptom: Symptom) -> list[Blame]:
         groups += [[value] for value in reversed(groups[0])]
     return [
         Blame(
-            Reluctance(operands=order),
+            CastCost(operands=order),
             tuple(target if value in group else value.dtype for value in step.inputs),
             tuple(_odd_one(scene, reader, value, narrow, target) for value in group),
         )
@@ -118,56 +118,64 @@ def _widenings(scene: Scene, step: Step, symptom: Symptom) -> list[Blame]:
     ]
 
 
-def _odd_one(scene: Scene, step: Step, value: Value, source: str, target: str) -> OddOne:
+def _odd_one(scene: Scene, step: Step, value: Value, source: str, target: str) -> OperandToCast:
     links = scene.lineage(step, value)
-    return OddOne(links, origin_of(scene, links), source, target)
+    return OperandToCast(links, origin_of(scene, links), source, target)
 
 
-def _reluctance(scene: Scene, step: Step, odd: OddOne) -> Reluctance:
-    hold, loses = _hold(scene, step, odd), bool(dtypes.loss(odd.source, odd.target))
+def _reluctance(scene: Scene, step: Step, odd: OperandToCast) -> CastCost:
+    deliberateness, loses = _hold(scene, step, odd), bool(dtypes.loss(odd.source, odd.target))
     if dtypes.is_float(odd.source) and not dtypes.is_float(odd.target):
         is_count = "length" in scene.ports(step)[step.inputs.index(odd.value)]
         is_exact = _wants_integers(step, odd) or (_is_whole(odd) and step.call.writes)
-        return Reluctance(not (is_exact or is_count), hold)
+        return CastCost(not (is_exact or is_count), deliberateness)
     if loses and not dtypes.is_float(odd.target):
-        return Reluctance(odd.target != "int32", max(hold, Hold.WIDE_INTEGERS))
+        return CastCost(odd.target != "int32", max(deliberateness, Deliberateness.WIDE_INTEGERS))
     overflows = odd.target == "float16" and any(map(_is_beyond_float16, _numbers(scene, odd)))
-    return Reluctance(overflows, hold, loses)
+    return CastCost(overflows, deliberateness, loses)
 
 
-def _hold(scene: Scene, step: Step, odd: OddOne) -> Hold:
+def _hold(scene: Scene, step: Step, odd: OperandToCast) -> Deliberateness:
     value, root, how = odd.value, odd.root, odd.origin.how
     is_anchor = step.call.op in (ops.PUSH, ops.HEAD_GRADIENT, ops.GRADIENT_BUFFER)
     if odd.source != value.dtype or (is_anchor and value is step.inputs[0]):
-        return Hold.FIXED
+        return Deliberateness.FIXED
     narrows = dtypes.is_float(odd.source) and dtypes.loss(odd.source, odd.target)
     if _accumulates(scene, step, value) and (narrows or how is How.CHOSEN):
-        return Hold.FIXED if dtypes.is_float(odd.source) else Hold.CHOSEN_FLOAT32
+        return (
+            Deliberateness.FIXED if dtypes.is_float(odd.source) else Deliberateness.CHOSEN_FLOAT32
+        )
     if not dtypes.is_float(odd.source):
-        return Hold.INHERITED if how is How.CHOSEN else Hold.INTEGERS_BY_CHANCE
+        return Deliberateness.INHERITED if how is How.CHOSEN else Deliberateness.INTEGERS_BY_CHANCE
     if root.is_weight or (step.optimizer and step.writes_to(value)):
         if root.owner is not None and dtype_name(root.owner.dtype) != root.dtype:
-            return Hold.INHERITED  # an array that slipped into it
+            return Deliberateness.INHERITED  # an array that slipped into it
         if blocks.is_constant(root.owner) and root.dtype == "float64" and how is not How.CHOSEN:
-            return Hold.INHERITED  # it has the dtype of the NumPy data that it was made from
+            return (
+                Deliberateness.INHERITED
+            )  # it has the dtype of the NumPy data that it was made from
         if _was_cast_for_another_model(scene, step, odd):
-            return Hold.INHERITED
+            return Deliberateness.INHERITED
         is_default = root.dtype == dtypes.DEFAULT
         if not is_default and not root.parameter and how in (How.INHERITED, How.KEPT):
-            return Hold.DEFAULT_WEIGHT
-        return Hold.DEFAULT_WEIGHT if is_default else Hold.CHOSEN_WEIGHT
+            return Deliberateness.DEFAULT_WEIGHT
+        return Deliberateness.DEFAULT_WEIGHT if is_default else Deliberateness.CHOSEN_WEIGHT
     if _wants_integers(step, odd):
-        return Hold.NONE
+        return Deliberateness.NONE
     if how is How.CHOSEN and _is_widened_output(step, odd):
-        return Hold.WIDENED
+        return Deliberateness.WIDENED
     if how is How.CHOSEN:
-        return Hold.CHOSEN_FLOAT32 if odd.source == dtypes.DEFAULT else Hold.CHOSEN
+        return (
+            Deliberateness.CHOSEN_FLOAT32 if odd.source == dtypes.DEFAULT else Deliberateness.CHOSEN
+        )
     if odd.source == "float16":  # NumPy never gives that unasked
-        return Hold.CHOSEN_FLOAT32
-    return {How.KEPT: Hold.KEPT, How.DEFAULT: Hold.DEFAULT}.get(how, Hold.INHERITED)
+        return Deliberateness.CHOSEN_FLOAT32
+    return {How.KEPT: Deliberateness.KEPT, How.DEFAULT: Deliberateness.DEFAULT}.get(
+        how, Deliberateness.INHERITED
+    )
 
 
-def _was_cast_for_another_model(scene: Scene, step: Step, odd: OddOne) -> bool:
+def _was_cast_for_another_model(scene: Scene, step: Step, odd: OperandToCast) -> bool:
     """One that shares the parameter with this one, but none of its blocks."""
     cast, history = odd.origin.maker, odd.root.parameter
     if not cast or not cast.receiver or not history or not step.scope:
@@ -181,7 +189,7 @@ def _was_cast_for_another_model(scene: Scene, step: Step, odd: OddOne) -> bool:
     return own.isdisjoint(id(block) for _, block in blocks.walk(twin))
 
 
-def _is_widened_output(step: Step, odd: OddOne) -> bool:
+def _is_widened_output(step: Step, odd: OperandToCast) -> bool:
     """A model's result that was cast up for the loss should not be cast down again."""
     cast = odd.root.step
     if cast is None or cast.call.op != ops.CAST or cast.dtypes != (odd.target,) or step.scope:
@@ -204,11 +212,11 @@ def _accumulates(scene: Scene, step: Step, value: Value) -> bool:
     return False
 
 
-def _makers(odd: OddOne) -> list[Step]:
+def _makers(odd: OperandToCast) -> list[Step]:
     return [link.value.step for link in odd.links if link.value.step]
 
 
-def _is_whole(odd: OddOne) -> bool:
+def _is_whole(odd: OperandToCast) -> bool:
     """Whether a float operand is known to hold whole numbers."""
     for step in _makers(odd):
         if ops.makes_whole_numbers(step.call.op):
@@ -222,7 +230,7 @@ def _is_whole(odd: OddOne) -> bool:
     return False
 
 
-def _wants_integers(step: Step, odd: OddOne) -> bool:
+def _wants_integers(step: Step, odd: OperandToCast) -> bool:
     """Indices and padding join integer arrays; but a comparison's mean needs a float."""
     if dtypes.is_float(odd.target) or not _is_whole(odd):
         return False
@@ -235,7 +243,7 @@ def _is_beyond_float16(number: float) -> bool:
     return dtypes.FLOAT16_MAX < abs(number) < float("inf") or 0 < abs(number) < dtypes.FLOAT16_TINY
 
 
-def _numbers(scene: Scene, odd: OddOne) -> list[float]:
+def _numbers(scene: Scene, odd: OperandToCast) -> list[float]:
     """The constants that went into an operand, and its extremes if it is still there."""
     options = [step.call.attr(name) for step in _makers(odd) for name in ("scalar", "value")]
     numbers = [float(option) for option in options if option and option[-1].isdigit()]

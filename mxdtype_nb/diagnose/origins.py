@@ -95,7 +95,7 @@ def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Orig
     if conversion:
         return Origin(How.CHOSEN, [conversion])
     if step.passes_through("gluon/parameter.py"):  # the array that an initializer fills
-        maker = parameters.last_cast_to(scene, root.dtype) or maker
+        maker = parameters.cast_behind(scene, step, root.dtype) or maker
     if maker is None:  # a loader's thread made it
         return _made_unwatched(scene, links) or Origin(_unspoken(root))
     chosen = calls.dtype_argument(maker)

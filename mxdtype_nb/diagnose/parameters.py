@@ -6,7 +6,7 @@ import ast
 from typing import Any, Iterator
 
 from mxdtype_nb import dtypes
-from mxdtype_nb.core.graph import ParameterHistory
+from mxdtype_nb.core.graph import ParameterHistory, Step
 from mxdtype_nb.diagnose import calls, lookup
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.mx import blocks
@@ -51,13 +51,24 @@ def _last_cast(scene: Scene, parameter: Any, dtype: str, sure: bool) -> Spot | N
     return None if sure or dtype == dtypes.DEFAULT else doubtful
 
 
-def last_cast_to(scene: Scene, dtype: str) -> Spot | None:
-    for call in calls.to(scene.notebook, "cast"):
-        chosen = calls.dtype_argument(call)
-        is_statement = isinstance(call.parent.node, ast.Expr)
-        if chosen and is_statement and lookup.dtype_meant(scene.notebook, chosen) == dtype:
-            return call
+def cast_behind(scene: Scene, step: Step, dtype: str) -> Spot | None:
+    """The statement like ``net.cast(dtype)`` that was made on the model at work in this step."""
+    for parameter in _parameters_near(scene, step):
+        if dtype_name(parameter.dtype) == dtype:
+            cast = _last_cast(scene, parameter, dtype, sure=False)
+            return cast if cast and isinstance(cast.parent.node, ast.Expr) else None
     return None
+
+
+def _parameters_near(scene: Scene, step: Step) -> Iterator[Any]:
+    """Those of the block that runs it or is called on its line, then those that were last used."""
+    call = scene.issuer(step)
+    named = [lookup.held(call.chain_start)] if call else []
+    for block in filter(blocks.is_block, [step.scope and step.scope.root.block(), *named]):
+        yield from blocks.all_parameters(block)
+    until = scene.steps.index(step) + 1 if step in scene.steps else None
+    used = (value.owner for earlier in reversed(scene.steps[:until]) for value in earlier.inputs)
+    yield from filter(None, used)
 
 
 def roots(scene: Scene) -> Iterator[tuple[str, Any]]:

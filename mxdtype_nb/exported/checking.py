@@ -50,7 +50,7 @@ def check(
             *_asides(model, described, files),
             *limits(model),
         )
-        diagram, version = described.drawing.diagram, model.judges.version
+        diagram, version = described.drawing.diagram, model.target_rules.version
         return Report(findings, diagram, notes, version, not_known=not_known(model))
 
 
@@ -64,7 +64,7 @@ def findings_of(model: Model, described: Findings) -> Iterator[Finding]:
     if not model.options.for_relay:
         yield from described.stale_declarations()
     elif model.options.device:
-        types = model.judges.types
+        types = model.target_rules.types
         lacking = [f for f in model.on_device.faults if not types.check(f.step, f.dtypes).refused]
         yield from map(Findings(model, model.on_device).of, lacking)
 
@@ -84,7 +84,7 @@ def not_known(model: Model) -> tuple[str, ...]:
 
 
 def _unconverted(model: Model) -> list[str]:
-    return sorted(set(relay.unconverted(model.in_relay.graph, model.judges.relay)))
+    return sorted(set(relay.unconverted(model.in_relay.graph, model.target_rules.relay)))
 
 
 def _untabled(model: Model) -> list[str]:
@@ -101,7 +101,7 @@ def limits(model: Model) -> Iterator[str]:
         )
     if model.options.for_relay:
         yield from _limits_in_relay(model)
-    if model.judges.emulates_gpu:
+    if model.target_rules.emulates_gpu:
         yield (
             "There is no GPU here. Kernels were tried on the CPU, and the float16 kernels that "
             "only GPU builds have were taken from a table."
@@ -135,7 +135,7 @@ def _differing_results(model: Model) -> Iterator[tuple[str, str, str]]:
     """Those that no Cast brings into line at once."""
     graph, rules, _ = model.in_mxnet
     for step in graph.steps:
-        theirs = model.judges.relay.check(step, step.dtypes).outputs
+        theirs = model.target_rules.relay.check(step, step.dtypes).outputs
         ours = rules.check(step, step.dtypes).outputs
         for value, in_relay, in_mxnet in zip(step.outputs, theirs, ours):
             is_read = any(reader.call.op != ops.CAST for reader in graph.readers(value))

@@ -40,7 +40,7 @@ def input_shapes(model: Model) -> tuple[dict[str, Shape], bool]:
     for guess in _guesses(graph) if len(known) < len(layouts) else ():
         trial = {**dict.fromkeys(layouts, guess), **known}
         with contextlib.suppress(Refusal):
-            if infer_shapes(graph, model.judges, trial).keys() == set(graph.heads):
+            if infer_shapes(graph, model.target_rules, trial).keys() == set(graph.heads):
                 return trial, True
     return known, False
 
@@ -99,7 +99,7 @@ def _sample(model: Model, shapes: dict[str, Shape]) -> dict[str, Array]:
         if math.prod(shape) > MAX_SAMPLE:
             raise InputError(f"the shape {shape} of {name} is too large for a sample input")
         dtype = model.inputs[name].dtype
-        if _LENGTHS.intersection(model.judges.ports_of(model.graph, model.inputs[name])):
+        if _LENGTHS.intersection(model.target_rules.ports_of(model.graph, model.inputs[name])):
             values: Array = numpy.ones(shape)
         elif dtypes.is_float(dtype):
             values = random.standard_normal(shape)
@@ -114,7 +114,7 @@ def _run(model: Model, sample: dict[str, Array]) -> list[Array]:
     arrays = {name: value.stored.read() for name, value in graph.variables.items() if value.stored}
     shapes = {name: array.shape for name, array in sample.items()}
     text = symbol_json.dumps(graph, shapes)
-    return list(model.judges.ask(whole_graphs.run, text, {**arrays, **sample}))
+    return list(model.target_rules.ask(whole_graphs.run, text, {**arrays, **sample}))
 
 
 def _widened(typed: Typed) -> Graph:

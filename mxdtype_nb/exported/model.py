@@ -19,8 +19,8 @@ from mxdtype_nb.errors import InputError
 from mxdtype_nb.exported import validating
 from mxdtype_nb.exported.formats import params_file, symbol_file
 from mxdtype_nb.exported.formats.paths import Files
-from mxdtype_nb.exported.judges import Judges
 from mxdtype_nb.exported.options import Options
+from mxdtype_nb.exported.target_rules import TargetRules
 from mxdtype_nb.mx import whole_graphs
 from mxdtype_nb.sandbox import worker
 from mxdtype_nb.views.words import listing
@@ -43,7 +43,7 @@ class Model:
 
     graph: Graph
     options: Options
-    judges: Judges
+    target_rules: TargetRules
     params: Mapping[str, Stored]  # all that the file holds, used or not
     stale: Mapping[str, str]  # the parameters that the symbol file gives another dtype, and which
     guessed: Mapping[str, str]  # the inputs that nothing gives a dtype, and the one that they got
@@ -51,15 +51,17 @@ class Model:
 
     @functools.cached_property
     def in_mxnet(self) -> Typed:
-        return self._typed(self.judges.types)
+        return self._typed(self.target_rules.types)
 
     @functools.cached_property
     def in_relay(self) -> Typed:
-        return self._typed(self.judges.relay)
+        return self._typed(self.target_rules.relay)
 
     @functools.cached_property
     def on_device(self) -> Typed:
-        return self._typed(self.judges.kernels) if self.judges.kernels else self.in_mxnet
+        return (
+            self._typed(self.target_rules.kernels) if self.target_rules.kernels else self.in_mxnet
+        )
 
     @property
     def in_target(self) -> Typed:
@@ -72,7 +74,7 @@ class Model:
     @functools.cached_property
     def inputs(self) -> dict[str, Value]:
         """All but the labels, which inference does not read."""
-        return _data_inputs(self.graph, self.judges)
+        return _data_inputs(self.graph, self.target_rules)
 
     @property
     def unused(self) -> list[str]:
@@ -100,43 +102,47 @@ def open_model(files: Files, options: Options) -> tuple[Model, params_file.Forma
     if files.params.exists():
         arrays, format = params_file.read(files.params)
     params = {_KEY_PREFIX.sub("", key): stored for key, stored in arrays.items()}
-    judges = Judges(options, graph.np_shape or format != "ndarray")
-    graph = validating.as_registered(replace(graph, np_shape=judges.np_shape), judges, files)
+    target_rules = TargetRules(options, graph.np_shape or format != "ndarray")
+    graph = validating.as_registered(
+        replace(graph, np_shape=target_rules.np_shape), target_rules, files
+    )
     declared = {name: symbol_json.declared_dtype(value) for name, value in graph.variables.items()}
     for name, value in graph.variables.items():
         value.stored, value.is_fed = params.get(name), name not in params
     named = [*(options.named or ()), *options.shapes]
-    validating.check_parameters(graph, judges, files, list(arrays), named)
+    validating.check_parameters(graph, target_rules, files, list(arrays), named)
     inputs = [name for name, value in graph.variables.items() if value.is_fed]
     for name in (name for name in named if name not in inputs):
         what = "a stored parameter" if name in params else "not in the model"
         raise InputError(f"{name!r} is {what}; the inputs are: {listing(inputs, 12)}")
-    shape_error = _write_shapes(graph, judges, options.shapes)
-    guessed = _write_dtypes(graph, judges, options, declared)
+    shape_error = _write_shapes(graph, target_rules, options.shapes)
+    guessed = _write_dtypes(graph, target_rules, options, declared)
     stale = {n: d for n, d in declared.items() if d and n in params and d != params[n].dtype}
-    return Model(graph, options, judges, params, stale, guessed, shape_error), format
+    return Model(graph, options, target_rules, params, stale, guessed, shape_error), format
 
 
-def infer_shapes(graph: Graph, judges: Judges, given: Mapping[str, Shape]) -> dict[Value, Shape]:
+def infer_shapes(
+    graph: Graph, target_rules: TargetRules, given: Mapping[str, Shape]
+) -> dict[Value, Shape]:
     """The shapes of its heads, as far as they follow from those given. Raises Refusal."""
-    found = judges.ask(whole_graphs.infer_shapes, symbol_json.dumps(graph, given))
+    found = target_rules.ask(whole_graphs.infer_shapes, symbol_json.dumps(graph, given))
     return {head: found[index] for index, head in enumerate(graph.heads) if index in found}
 
 
-def _data_inputs(graph: Graph, judges: Judges) -> dict[str, Value]:
+def _data_inputs(graph: Graph, target_rules: TargetRules) -> dict[str, Value]:
     fed = {name: value for name, value in graph.variables.items() if value.is_fed}
-    return {name: v for name, v in fed.items() if set(judges.ports_of(graph, v)) != {"label"}}
+    return {name: v for name, v in fed.items() if set(target_rules.ports_of(graph, v)) != {"label"}}
 
 
-def _write_shapes(graph: Graph, judges: Judges, given: Mapping[str, Shape]) -> str:
+def _write_shapes(graph: Graph, target_rules: TargetRules, given: Mapping[str, Shape]) -> str:
     values = [*graph.sources, *(value for step in graph.steps for value in step.outputs)]
     shapes, error = {}, ""
     try:
         # All else comes after the heads, so that the nodes keep their order.
-        shapes = infer_shapes(replace(graph, ends=[*graph.heads, *values]), judges, given)
+        shapes = infer_shapes(replace(graph, ends=[*graph.heads, *values]), target_rules, given)
     except worker.Refusal as refusal:
         # Some releases also raise an error where they merely know too little.
-        inputs = _data_inputs(graph, judges).values()
+        inputs = _data_inputs(graph, target_rules).values()
         is_told = all(value.name in given or "__shape__" in value.notes for value in inputs)
         is_opaque = any(step.call.op == ops.CUSTOM for step in graph.steps)
         error = logs.gist(str(refusal)) if is_told and not is_opaque else ""
@@ -147,10 +153,10 @@ def _write_shapes(graph: Graph, judges: Judges, given: Mapping[str, Shape]) -> s
 
 
 def _write_dtypes(
-    graph: Graph, judges: Judges, options: Options, declared: Mapping[str, str | None]
+    graph: Graph, target_rules: TargetRules, options: Options, declared: Mapping[str, str | None]
 ) -> dict[str, str]:
     """Returns the guesses: an input that is given no dtype gets the one with the fewest faults."""
-    inputs, every = _data_inputs(graph, judges), options.every
+    inputs, every = _data_inputs(graph, target_rules), options.every
     if options.for_relay and options.named is not None:
         every = dtypes.DEFAULT  # as from_mxnet does for inputs that its dict leaves out
     told = {**{name: every or declared[name] for name in inputs}, **(options.named or {})}
@@ -161,9 +167,9 @@ def _write_dtypes(
     others = sorted({value.dtype for value in graph.sources} - {dtypes.DEFAULT})
     singly = [[value] for value in open_] if 1 < len(open_) <= _FEW_INPUTS else []
     trials = [dict.fromkeys(some, dtype) for some in (*singly, open_) if some for dtype in others]
-    fewest = len(propagate(graph, judges.types).faults) if trials else 0
+    fewest = len(propagate(graph, target_rules.types).faults) if trials else 0
     for trial in trials:
-        count = fewest and len(propagate(graph, judges.types, Effect(trial)).faults)
+        count = fewest and len(propagate(graph, target_rules.types, Effect(trial)).faults)
         for value, dtype in trial.items() if count < fewest else ():
             value.dtype, fewest = dtype, count
     return {value.name: value.dtype for value in open_}

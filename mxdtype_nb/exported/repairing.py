@@ -73,7 +73,7 @@ def repair(
         unknown = not_known(repaired)
         if achieved and unknown:
             achieved += f" Relay's verdict on {listing(unknown)} is not known."
-        diagram, version = described.drawing.diagram, original.judges.version
+        diagram, version = described.drawing.diagram, original.target_rules.version
         return Report(
             findings, diagram, tuple(notes), version, achieved=achieved, not_known=unknown
         )
@@ -102,7 +102,7 @@ def _remaining(model: Model, described: Findings) -> tuple[Finding, ...]:
 def _write(model: Model, files: paths.Files, format: params_file.Format) -> None:
     graph = model.in_mxnet.graph
     arrays = {
-        ("aux:" if any(model.judges.ports_of(graph, value).values()) else "arg:")
+        ("aux:" if any(model.target_rules.ports_of(graph, value).values()) else "arg:")
         + name: value.stored
         for name, value in graph.variables.items()
         if value.stored

@@ -79,10 +79,10 @@ def substitute(model: Model) -> tuple[Graph, list[str]]:
 
 def conform(model: Model) -> tuple[Graph, list[str]]:
     """Cast around each operator that is refused, so that the rest keeps its dtypes."""
-    graph, judges = model.in_mxnet.graph, model.judges
+    graph, target_rules = model.in_mxnet.graph, model.target_rules
     editor, log, prevailing = Editor(graph), _Log(), prevailing_in(graph)
-    relays = judges.relay if model.options.for_relay else None
-    rules = Unanimous(judges.types, *filter(None, (relays, judges.kernels)))
+    relays = target_rules.relay if model.options.for_relay else None
+    rules = Unanimous(target_rules.types, *filter(None, (relays, target_rules.kernels)))
 
     def change(step: Step) -> Sequence[Value] | None:
         needed, planned = step.dtypes, [value.dtype for value in step.outputs]

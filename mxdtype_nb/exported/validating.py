@@ -10,35 +10,39 @@ from mxdtype_nb.core import ops, symbol_json
 from mxdtype_nb.core.graph import Graph, Layout, Step, Value
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.exported.formats.paths import Files
-from mxdtype_nb.exported.judges import Judges
+from mxdtype_nb.exported.target_rules import TargetRules
 from mxdtype_nb.mx import operators
 from mxdtype_nb.views.words import listing
 
 
-def as_registered(graph: Graph, judges: Judges, files: Files) -> Graph:
+def as_registered(graph: Graph, target_rules: TargetRules, files: Files) -> Graph:
     """With its operators under their registered names, and one variable to a name."""
-    registered = functools.lru_cache(None)(functools.partial(judges.ask, operators.registered_name))
+    registered = functools.lru_cache(None)(
+        functools.partial(target_rules.ask, operators.registered_name)
+    )
     for step in graph.steps:
         op = registered(step.call.op)
         if op is None:
             release = ".".join(str(graph.version // unit % 100) for unit in (10000, 100, 1))
             raise InputError(
                 f"{files.symbol} uses the unknown operator {step.call.op} (node {step.node}). It "
-                f"was written by MXNet {release}, and {judges.version} is installed"
+                f"was written by MXNet {release}, and {target_rules.version} is installed"
             )
         step.call = step.call._replace(op=op)
-        _check_wiring(step, graph.version, judges, files)
+        _check_wiring(step, graph.version, target_rules, files)
     first: dict[str, Value] = {}
     return Graph(graph.ends, graph.version, graph.np_shape).bound(
         lambda variable: first.setdefault(variable.name, variable)
     )
 
 
-def _check_wiring(step: Step, version: int, judges: Judges, files: Files) -> None:
-    inputs, states, outputs, error = judges.types.signature(step.call)
+def _check_wiring(step: Step, version: int, target_rules: TargetRules, files: Files) -> None:
+    inputs, states, outputs, error = target_rules.types.signature(step.call)
     if error:
         why = logs.gist(error)
-        raise InputError(f"MXNet {judges.version} refuses the attributes of {step.label}: {why}")
+        raise InputError(
+            f"MXNet {target_rules.version} refuses the attributes of {step.label}: {why}"
+        )
     if version < 900:  # such files leave out the auxiliary states
         implied = [f"{step.node}_{port}" for port in inputs[len(step.inputs) :] if port in states]
         step.inputs += tuple(Value(dtypes.UNKNOWN, Layout(device=""), variable=n) for n in implied)
@@ -51,11 +55,11 @@ def _check_wiring(step: Step, version: int, judges: Judges, files: Files) -> Non
 
 
 def check_parameters(
-    graph: Graph, judges: Judges, files: Files, keys: Sequence[str], named: Sequence[str]
+    graph: Graph, target_rules: TargetRules, files: Files, keys: Sequence[str], named: Sequence[str]
 ) -> None:
     """`keys` are those of the parameter file; `named` are the inputs that the options name."""
     fed = [value for value in graph.sources if value.is_fed and value.name not in named]
-    missing = [value.name for value in fed if _is_learnt(graph, judges, value)]
+    missing = [value.name for value in fed if _is_learnt(graph, target_rules, value)]
     if not missing:
         return
     if not files.params.exists():
@@ -74,7 +78,7 @@ def check_parameters(
     )
 
 
-def _is_learnt(graph: Graph, judges: Judges, variable: Value) -> bool:
+def _is_learnt(graph: Graph, target_rules: TargetRules, variable: Value) -> bool:
     is_from_gluon = "__wd_mult__" in variable.notes and "__storage_type__" in variable.notes
-    ports = judges.ports_of(graph, variable)
+    ports = target_rules.ports_of(graph, variable)
     return is_from_gluon or any(ports.values()) or not ports.keys().isdisjoint(ops.WEIGHT_NAMES)

@@ -9,7 +9,7 @@ from mxdtype_nb.core.propagate import Effect, Fault
 from mxdtype_nb.core.values.symptoms import Symptom
 from mxdtype_nb.diagnose.blame import Blame
 from mxdtype_nb.diagnose.scene import Scene
-from mxdtype_nb.fixes.ordering import Rank
+from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.records.finding import Kind
 from mxdtype_nb.source.editing import Change
@@ -38,7 +38,7 @@ class Draft:
     title: str
     changes: list[Change]
     effect: Effect = field(default_factory=Effect)
-    rank: Rank = field(default_factory=Rank)
+    priority: Priority = field(default_factory=Priority)
     cost: str = ""
     rounds_to: str = ""  # the dtype for whose sake it changes a number of the user's
     blame: Blame | None = None  # which `propose` fills in, if it changes operands

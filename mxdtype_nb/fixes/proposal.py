@@ -7,7 +7,7 @@ from typing import Hashable, Mapping, NamedTuple
 
 from mxdtype_nb.diagnose.aftermath import Aftermath
 from mxdtype_nb.fixes.cell.conversions import Conversion
-from mxdtype_nb.fixes.ordering import Rank
+from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.finding import Edit, Finding
 from mxdtype_nb.report import Report
@@ -20,22 +20,22 @@ class Fingerprint(NamedTuple):
     dtypes: tuple[str, ...]
     block: tuple[str, ...] | str  # or the node of a graph
     lines: tuple[tuple[str, int], ...]  # the user's part of the stack
-    operations: int  # in the innermost expression: this tells a + b from a + b + c
+    ordinals: tuple[int, ...]  # for each line: which of the like calls in its statement it is
 
     def is_at_same_call(self, other: Fingerprint | None) -> bool:
         """Code that a fix has replaced has no lines any more, though it may still be running."""
         if other is None or (self.op, self.block) != (other.op, other.block):
             return False
         if len(self.lines) == len(other.lines):
-            return (self.lines, self.operations) == (other.lines, other.operations)
+            return (self.lines, self.ordinals) == (other.lines, other.ordinals)
         return set(self.lines) < set(other.lines)
 
     def is_same(self, other: Fingerprint | None) -> bool:
         return other is not None and self.dtypes == other.dtypes and self.is_at_same_call(other)
 
 
-NO_FAULT = Fingerprint("", (), (), (), 0)
-"""Of a what-if, whose edits are meant for none."""
+NO_FAULT = Fingerprint("", (), (), (), ())
+"""Of a Diagnosis that has found none, and of a what-if, whose edits are meant for none."""
 
 
 class Splice(NamedTuple):
@@ -54,7 +54,7 @@ class Proposal:
     title: str
     cost: str
     edits: tuple[Edit, ...]
-    rank: Rank
+    priority: Priority
     approach: Hashable  # of several that share this, only the best is shown
     fault: Fingerprint  # as it would be in the edited text
     splices: tuple[Splice, ...]  # the same as `edits`, in small
@@ -62,6 +62,7 @@ class Proposal:
     narrows_to: frozenset[str]  # the dtypes that it gives to values which had a wider one
     gives_up_precision: bool  # all that it does is go back to float32
     is_for_a_port: bool  # most weights of the model are float16
+    is_a_cut: bool = False  # its one cast parts the two dtypes, and every weight keeps its own
     conversions: tuple[Conversion, ...] = ()  # for the fix cell
     preview: Outcome | None = None
     finding: Finding | None = None  # which operand is the odd one depends on the fix
@@ -69,7 +70,7 @@ class Proposal:
     @property
     def may_overflow(self) -> bool:
         """Some constant on the way is beyond float16. A check of the values can clear it."""
-        return self.rank.reluctance.corrupts and self.narrows_to == {"float16"}
+        return self.priority.cast_cost.corrupts and self.narrows_to == {"float16"}
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Diagnosis:
     """A report without fixes, and the proposals for its first finding."""
 
     report: Report
-    fault: Fingerprint | None = None
+    fault: Fingerprint = NO_FAULT
     proposals: tuple[Proposal, ...] = ()
     summary: str = ""  # the fault in a few words
     aftermath: Aftermath | None = None  # None if the fault was not reached from the last cell

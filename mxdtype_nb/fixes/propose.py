@@ -15,7 +15,7 @@ from mxdtype_nb.core.drawing import Drawing
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.propagate import Effect, Fault, Flow, prevailing_in, propagate
 from mxdtype_nb.core.rules import repairs
-from mxdtype_nb.diagnose.blame import Blame, OddOne, blames
+from mxdtype_nb.diagnose.blame import Blame, OperandToCast, blames
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes.cell import conversions
 from mxdtype_nb.fixes.draft import Draft, Situation, joint_title
@@ -48,11 +48,12 @@ from mxdtype_nb.fixes.kinds import (
     use_amp,
     write_back,
 )
-from mxdtype_nb.fixes.ordering import Aim
+from mxdtype_nb.fixes.priority import Aim
 from mxdtype_nb.fixes.proposal import Fingerprint, Proposal, Splice
 from mxdtype_nb.source import editing
+from mxdtype_nb.source.documents import Spot
 
-FOR_AN_OPERAND: tuple[Callable[[Situation, OddOne], Iterator[Draft]], ...] = (
+FOR_AN_OPERAND: tuple[Callable[[Situation, OperandToCast], Iterator[Draft]], ...] = (
     begin_state.drafts,
     cast_attribute.drafts,
     cast_block.drafts,
@@ -97,6 +98,7 @@ FOR_WHAT_WAS_SEEN = (foreign_data.drafts, untyped.drafts)
 """Likewise, for a fault that no cast of an operand would mend."""
 _MOST_BLAMES = 3
 _MOST_PROPOSED = 8
+_MANY_EDITS = 3  # further ones
 
 
 class Proposer:
@@ -117,7 +119,7 @@ class Proposer:
         for draft in filter(_is_sound, _drafts(self.scene, self.fault, self.alike)):
             distinct.setdefault(editing.apply(draft.changes), draft)
         found = list(distinct.values())
-        fallbacks = [d for d in found[_MOST_PROPOSED:] if d.rank.aim > Aim.KEEP_THE_PRECISION]
+        fallbacks = [d for d in found[_MOST_PROPOSED:] if d.priority.aim > Aim.KEEP_THE_PRECISION]
         return found[:_MOST_PROPOSED] + fallbacks
 
     def master_copies(self) -> tuple[Proposal, ...]:
@@ -127,7 +129,7 @@ class Proposer:
         return tuple(self.proposal(draft, None) for draft in drafts)
 
     def proposal(self, draft: Draft, drawing: Drawing | None) -> Proposal:
-        blame, rank = draft.blame, draft.rank
+        blame, priority = draft.blame, draft.priority
         effect, flow = draft.effect, self._foresee(draft.effect)
         casts = [*effect.values.items(), *((v, dtype) for (_, v), dtype in effect.reads.items())]
         odd_ones = [(odd.source, odd.target) for odd in blame.odd_ones] if blame else []
@@ -143,8 +145,8 @@ class Proposer:
             draft.title,
             draft.cost,
             editing.apply(draft.changes),
-            rank._replace(
-                corrupts=rank.corrupts or flow.rounds_indices, further_edits=len(flow.faults)
+            priority._replace(
+                corrupts=priority.corrupts or flow.rounds_indices, further_edits=len(flow.faults)
             ),
             (self._aim_of(blame), bool(effect.reads)) if blame else draft.title,
             self.fingerprint(draft.changes),
@@ -153,6 +155,7 @@ class Proposer:
             narrows_to=frozenset(filter(None, [draft.rounds_to, *narrowed])),
             gives_up_precision={dtype for _, dtype in casts} == {dtypes.DEFAULT},
             is_for_a_port=self._is_a_port,
+            is_a_cut=_is_a_cut(draft, flow) and not narrowed,
             conversions=conversions.for_draft(self.scene, draft, self._before_fault(flow)),
             preview=drawing.outcome(effect, flow) if drawing else None,
         )
@@ -177,13 +180,12 @@ class Proposer:
         while self.scene.notebook.cells and spots and not spots[-1].document.name.startswith("In["):
             spots.pop()  # a program that runs the shell is not part of a trial
         lines = [(spot.document.name, editing.row_after(spot, changes)) for spot in spots]
-        inside = ast.walk(spots[0].node) if spots and isinstance(spots[0].node, ast.expr) else ()
         return Fingerprint(
             step.call.op,
             self.fault.dtypes,
             step.scope.path if step.scope else re.sub(r"\d+", "", step.node),
             tuple(lines),
-            sum(isinstance(node, (ast.BinOp, ast.Compare)) for node in inside),
+            tuple(map(_ordinal, spots)),
         )
 
     def _before_fault(self, flow: Flow) -> dict[Value, str]:
@@ -203,8 +205,33 @@ class Proposer:
 
 
 def in_order(proposals: Iterable[Proposal]) -> tuple[Proposal, ...]:
-    """Among equals, the kinds come in the order in which they are listed above."""
-    return tuple(sorted(proposals, key=lambda proposal: proposal.rank))
+    """The likeliest first. Among equals, the kinds keep the order in which they are listed."""
+    found = list(proposals)
+    if any(proposal.is_a_cut for proposal in found):
+        for position, proposal in enumerate(found):
+            priority = proposal.priority._replace(
+                is_piecemeal=proposal.priority.further_edits >= _MANY_EDITS
+            )
+            found[position] = dataclasses.replace(proposal, priority=priority)
+    return tuple(sorted(found, key=lambda proposal: proposal.priority))
+
+
+def _is_a_cut(draft: Draft, flow: Flow) -> bool:
+    retypes = any(value.is_weight for value in flow.dtypes)
+    return bool(draft.effect.reads) and not (flow.faults or retypes or draft.priority.corrupts)
+
+
+def _ordinal(spot: Spot) -> int:
+    """How many calls of the same name, or uses of the same operator, come before it.
+
+    A column would move with every cast that is put into the statement. This does not.
+    """
+
+    def kind(other: Spot) -> tuple[object, ...]:
+        return type(other.node), other.spelled_name, type(getattr(other.node, "op", None))
+
+    alike = (other for other in spot.statement.parts() if kind(other) == kind(spot))
+    return sum(other.end < spot.end for other in alike) if spot != spot.statement else 0
 
 
 def _drafts(scene: Scene, fault: Fault, alike: Sequence[Fault]) -> list[Draft]:
@@ -216,7 +243,7 @@ def _drafts(scene: Scene, fault: Fault, alike: Sequence[Fault]) -> list[Draft]:
     if situation.kind != "load" and not is_out_of_reach:
         for blame in blames(scene, fault)[:_MOST_BLAMES]:
             found += _for_blame(situation, blame)
-    return sorted(found, key=lambda draft: draft.rank)
+    return sorted(found, key=lambda draft: draft.priority)
 
 
 def _editable(drafts: Iterator[Draft]) -> Iterator[Draft]:
@@ -226,7 +253,7 @@ def _editable(drafts: Iterator[Draft]) -> Iterator[Draft]:
         return
 
 
-def _for_operand(situation: Situation, odd: OddOne) -> list[Draft]:
+def _for_operand(situation: Situation, odd: OperandToCast) -> list[Draft]:
     step = situation.fault.step
     is_result = odd.value in step.outputs and odd.value not in step.inputs
     kinds = (creation_dtype.drafts, creation_dtype.for_a_library) if is_result else FOR_AN_OPERAND
@@ -238,10 +265,10 @@ def _for_operand(situation: Situation, odd: OddOne) -> list[Draft]:
         found = [
             draft if draft.effect.reads else _ranked(draft, gives_up_dtype=True) for draft in found
         ]
-    return sorted(found, key=lambda draft: draft.rank)
+    return sorted(found, key=lambda draft: draft.priority)
 
 
-def _is_for_an_island(situation: Situation, odd: OddOne) -> bool:
+def _is_for_an_island(situation: Situation, odd: OperandToCast) -> bool:
     return operator_island.is_called_for(situation, odd) or layer_island.is_built_in(situation, odd)
 
 
@@ -256,7 +283,7 @@ def _for_blame(situation: Situation, blame: Blame) -> Iterator[Draft]:
                 is_at_call = (step, first.value) in draft.effect.reads
                 options.sort(key=lambda o: is_at_call and (step, odd.value) not in o.effect.reads)
                 draft = _joined(draft, options[0]) if options else draft
-        draft = _ranked(draft, corrupts=blame.reluctance.corrupts, reluctance=blame.reluctance)
+        draft = _ranked(draft, corrupts=blame.cast_cost.corrupts, cast_cost=blame.cast_cost)
         draft = dataclasses.replace(draft, blame=blame)
         try:
             island = operator_island.casting_back(situation, first, draft)
@@ -266,7 +293,7 @@ def _for_blame(situation: Situation, blame: Blame) -> Iterator[Draft]:
 
 
 def _ranked(draft: Draft, **reasons: Any) -> Draft:
-    return dataclasses.replace(draft, rank=draft.rank._replace(**reasons))
+    return dataclasses.replace(draft, priority=draft.priority._replace(**reasons))
 
 
 def _joined(one: Draft, other: Draft) -> Draft:

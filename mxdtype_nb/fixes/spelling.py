@@ -53,7 +53,7 @@ def _setting(situation: Situation, spot: Spot, dtype: str) -> str | None:
     is_port = dtype == "float16" and bool(
         anchors
     )  # the model's cast says so, wherever this is from
-    for maker in (*makers, parameters.last_cast_to(scene, dtype) if is_port else None):
+    for maker in (*makers, parameters.cast_behind(scene, step, dtype) if is_port else None):
         written = calls.dtype_argument(maker) if maker else None
         if written and isinstance(written.node, (ast.Name, ast.Attribute)):
             start = written.chain_start

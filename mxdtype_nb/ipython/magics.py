@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dataclasses
 import io
 import sys
 import tokenize
@@ -54,6 +55,7 @@ class DtypeMagics(Magics):
         %mxdtype fix [N] [In[K]]
             Put the code of fix N (by default the first) in a new cell, without running it.
             It is a fix for cell K, or else for the last cell with a dtype error.
+            A fix that has not been tried gets its trial first.
 
         --as-gpu
             Emulate on the CPU the float16 kernels that only GPU builds have.
@@ -169,7 +171,9 @@ class DtypeMagics(Magics):
             explain_error(error, mode)
 
     def _insert_fix(self, words: list[str]) -> None:
+        from mxdtype_nb.session import progress
         from mxdtype_nb.views.diff import to_patch
+        from mxdtype_nb.views.text import fix_lines
 
         cell = words.pop() if words and words[-1].startswith("In[") else None
         if len(words) > 1:
@@ -182,8 +186,15 @@ class DtypeMagics(Magics):
             choices = f"a number from 1 to {len(fixes)}" if len(fixes) > 1 else "1"
             raise UsageError(f"there is no fix {number}: give {choices}")
         fix = fixes[int(number) - 1]
+        was_untried = fix.awaits_trial
+        if was_untried:
+            with progress.shown() as shown:
+                fix = latest.tried(fix, shown)
         if fix.cell:
             self._require_current(finding, fix)
+        if was_untried:  # the report does not say how it went, or which edits it turned out to need
+            brief = dataclasses.replace(fix, no_cell="", edits=fix.edits if fix.cell else ())
+            print(*fix_lines(int(number), brief), sep="\n")
         if not cell and finding.cell and finding.cell != cells.so_far()[-1].name:
             print(f"# This fix is for {finding.cell}, the last cell with a dtype error.")
         if fix.no_cell:

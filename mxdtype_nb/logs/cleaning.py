@@ -20,7 +20,6 @@ _SUBSTITUTES = (
     *(("&lt;", "<"), ("&gt;", ">"), ("&quot;", '"'), ("&#39;", "'"), ("&#x27;", "'")),
     ("&amp;", "&"),
     *(("#011", " "), ("#012", "\n"), ("#015", "\n")),  # as syslog writes tabs and line ends
-    ("\0", ""),
     (": :", "::"),  # from 1.7 on, MXNet splits the first "::" of a message
 )
 
@@ -34,7 +33,8 @@ def clean(text: str) -> str:
             f"the log has {len(text):,} characters and the limit is {MAX_CHARACTERS:,}: "
             "pass only its end"
         )
-    text = _ESCAPED_BREAK.sub("\n", _COLOUR.sub("", unwrapped(text.lstrip("\ufeff"))))
+    text = text.replace("\0", "").lstrip("\ufeff\ufffd")
+    text = _ESCAPED_BREAK.sub("\n", _COLOUR.sub("", unwrapped(text)))
     text = unicodedata.normalize("NFC", text)
     for old, new in _SUBSTITUTES:
         text = text.replace(old, new)

@@ -73,7 +73,16 @@ def worker_options(loader: Any) -> dict[str, Any]:
 def is_used_iterator(thing: object) -> bool:
     """Whether it is a generator or the like, which cannot go back to an item that it has given."""
     is_log = isinstance(thing, io.IOBase) and (thing.closed or thing.writable())
-    return hasattr(type(thing), "__next__") and not is_log and not is_data_iterator(thing)
+    if hasattr(type(thing), "__next__"):
+        return not is_log and not is_data_iterator(thing)
+    is_progress_bar = str(type(thing).__module__).partition(".")[0] == "tqdm"
+    return is_progress_bar and is_used_iterator(vars(thing).get("iterable"))
+
+
+def adds_gradients(thing: Any) -> bool:
+    """Whether it is a block in which each backward pass adds to the gradients of the last."""
+    own = thing.collect_params().values() if blocks.is_block(thing) else ()
+    return any(parameter.grad_req == "add" for parameter in own)
 
 
 def is_data_iterator(thing: object) -> bool:

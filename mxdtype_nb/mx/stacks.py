@@ -50,7 +50,7 @@ def _classify(filename: str) -> Owner:
         return Owner.USER if filename.startswith(cells) else Owner.LIBRARY
     path = os.path.abspath(filename)
     if path.startswith(_PACKAGE):
-        is_hook = path.startswith(_HOOKS) and not path.endswith(("replay.py", "trial.py"))
+        is_hook = path.startswith(_HOOKS) and not path.endswith(("replay.py", "running.py"))
         is_hook |= path.endswith(os.path.join("ipython", "profiling.py"))
         return Owner.HOOK if is_hook else Owner.BOUNDARY
     installed = {"site-packages", "dist-packages"} & set(path.split(os.sep))

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Dict, Literal, Optional, Protocol, Sequence, Tuple
+from typing import Dict, Literal, Optional, Tuple
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.records.place import Place
-
-if TYPE_CHECKING:
-    from mxdtype_nb.records.finding import Fix
 
 Role = Literal["input", "parameter", "activation"]
 BlockPath = Tuple[str, ...]
@@ -47,7 +44,7 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Reach:
+class BlockAccess:
     """How a what-if's code gets at a block."""
 
     code: str  # such as net.features[1]
@@ -117,7 +114,7 @@ class Block:
     type: str  # the class name
     name: str = ""  # Gluon's own, such as "dense0"
     casts_batch_norm: bool = False  # it calls that operator itself, so cast makes no exception
-    reach: Optional[Reach] = None
+    reach: Optional[BlockAccess] = None
 
 
 @dataclass(frozen=True)
@@ -173,16 +170,3 @@ class Choice:
     block: BlockPath = ()  # () with no tensor means every parameter of the graph
     is_island: bool = False  # casts go around the block, so that the rest stays as it is
     spares_indices: bool = False  # the tensor is left alone if it holds ids or labels
-
-
-class Explorer(Protocol):
-    """The questions about a graph that only a live MXNet can answer. All raise InputError."""
-
-    def accepts(self, node: str) -> tuple[str, ...]:
-        """The dtypes in which this node runs here."""
-
-    def what_if(self, changes: Sequence[Choice]) -> Outcome:
-        """The graph after these changes, taken in order."""
-
-    def code(self, changes: Sequence[Choice]) -> Fix:
-        """The edits that make these changes, after their trial."""

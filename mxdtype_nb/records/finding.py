@@ -35,7 +35,7 @@ class Edit:
 
 @dataclass(frozen=True)
 class Fix:
-    """`fixes.offering` makes those that have edits; logs and exported models give only advice."""
+    """`trials.offering` makes those that have edits; logs and exported models give only advice."""
 
     title: str
     status: Literal["verified", "unverified"] = "unverified"
@@ -46,6 +46,7 @@ class Fix:
     preview: Optional[Outcome] = None
     cell: str = ""  # corrects the live session, and goes on from the statement at fault
     no_cell: str = ""  # why there is no such cell, and what to do instead
+    awaits_trial: bool = False  # it gets one when the user asks for it
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from mxdtype_nb.diagnose.drawing import SceneDrawing
 from mxdtype_nb.diagnose.evidence import Evidence
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes import propose
-from mxdtype_nb.fixes.proposal import Diagnosis, Proposal
+from mxdtype_nb.fixes.proposal import NO_FAULT, Diagnosis, Proposal
 from mxdtype_nb.fixes.what_if.locating import LocatedDrawing
 from mxdtype_nb.mx import emulate_gpu, failures, foreign_data, stacks
 from mxdtype_nb.mx.recorder import Recorder
@@ -33,9 +33,9 @@ from mxdtype_nb.mx.supervisor import Supervisor
 from mxdtype_nb.records.finding import Finding
 from mxdtype_nb.records.place import Place
 from mxdtype_nb.report import Report
-from mxdtype_nb.sandbox.trial import Failure
 from mxdtype_nb.source.documents import Document
 from mxdtype_nb.source.notebook import Notebook
+from mxdtype_nb.trials.running import Failure
 
 _MXNETS_OWN = "{} refuses this call in every dtype that was tried, so the fault is MXNet's own."
 
@@ -209,7 +209,7 @@ def of_trial(failure: Failure, describes: bool = False) -> Diagnosis | tuple[Pro
         error, failed = failures.cause_of(error, failure.recorder)
     run = Run(error, failure.cells, failure.recorder, failed, failure.mode, failure.measured)
     found = list(diagnoses(run, supervisor, describes))
-    return found[-1] if found and found[-1].fault else None
+    return found[-1] if found and found[-1].fault != NO_FAULT else None
 
 
 def _advice(finished: Failure, supervisor: Supervisor) -> tuple[Proposal, ...]:

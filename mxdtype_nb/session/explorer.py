@@ -51,7 +51,7 @@ class DiagramExplorer:
         """As for a report's fix, the search adds the edits that further faults call for."""
         if self._setting is None or self._setting.diagnosis.aftermath is None:
             raise InputError("this graph does not come from a model in a cell")
-        diagnosis, cells, mode, on_gpu = self._setting
+        diagnosis, cells = self._setting.diagnosis, self._setting.cells
         foreseen = self._forecast(choices)
         asked = dataclasses.replace(
             diagnosis,
@@ -59,13 +59,16 @@ class DiagramExplorer:
             proposals=(writing.proposal(self._diagram, cells, choices, foreseen),),
             has_replayed=True,
         )
-        report = pipeline.tried(asked, cells, mode, on_gpu, _Unseen())
+        report = pipeline.tried(self._setting._replace(diagnosis=asked), _Unseen())
         (fix,) = report.findings[0].fixes
         has_an_excuse = report.notes and not foreseen.outcome.failing  # trials are off, or too slow
         if fix.status != "verified" and not has_an_excuse:
             raise InputError(f"no trial of it ran to the end: {fix.checked}")
         notes = [note.rstrip(".") for note in report.notes]
         return dataclasses.replace(fix, checked=". ".join([fix.checked, *notes]))
+
+    def tried(self, fix: Fix) -> Fix:
+        return latest.tried(fix, _Unseen())
 
     def _forecast(self, choices: Sequence[Choice]) -> Forecast:
         if self._latest is None or self._latest[0] != choices:

@@ -127,13 +127,14 @@ def _of_object(
         finished, found = isolated.run(pipeline.DIAGNOSIS_SECONDS, on_gpu), isolated.best
         if not isinstance(found, Diagnosis):
             raise found or InputError(_UNTRACED)
-        latest.note_setting(found.report, latest.Setting(found, documents, mode, on_gpu))
+        setting = latest.Setting(found, documents, mode, on_gpu)
+        latest.note_setting(found.report, setting)
         if not finished:
             return dataclasses.replace(found.report, notes=(pipeline.CUT_SHORT,))
         if not found.report.findings:
             return found.report
         shown.found(found.report)
-        return pipeline.tried(found, documents, mode, on_gpu, shown)
+        return pipeline.tried(setting, shown)
 
 
 def _trace(

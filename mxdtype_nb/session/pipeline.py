@@ -13,16 +13,11 @@ from typing import Iterator, Sequence
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.core.values.wording import verdict_on
 from mxdtype_nb.errors import in_brief
-from mxdtype_nb.fixes import offering, rank
-from mxdtype_nb.fixes.bench import Bench
 from mxdtype_nb.fixes.cell.revision import Session
-from mxdtype_nb.fixes.proposal import Diagnosis
-from mxdtype_nb.fixes.rank import Attempt
-from mxdtype_nb.fixes.search import Search
-from mxdtype_nb.fixes.verify import NotebookVerifier, ScriptVerifier
+from mxdtype_nb.fixes.proposal import NO_FAULT, Diagnosis, Proposal
 from mxdtype_nb.mx import devices, quirks, stacks
 from mxdtype_nb.mx.loading import mxnet
-from mxdtype_nb.records.finding import Finding
+from mxdtype_nb.records.finding import Finding, Fix
 from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox import fork
 from mxdtype_nb.sandbox.helper import Helper
@@ -31,8 +26,14 @@ from mxdtype_nb.sandbox.main_module import Command
 from mxdtype_nb.session import cells, latest
 from mxdtype_nb.session import diagnosis as diagnosing
 from mxdtype_nb.session.diagnosis import Run
+from mxdtype_nb.session.latest import Setting
 from mxdtype_nb.session.progress import Progress
 from mxdtype_nb.source.documents import Document
+from mxdtype_nb.trials import offering, ranking, verify
+from mxdtype_nb.trials.attempt import Attempt, Check
+from mxdtype_nb.trials.runner import TrialRunner
+from mxdtype_nb.trials.search import Search
+from mxdtype_nb.trials.verify import NotebookVerifier, OutOfTrials, ScriptVerifier
 from mxdtype_nb.views.words import EMULATED
 
 DIAGNOSIS_SECONDS = 30.0
@@ -43,8 +44,6 @@ CUT_SHORT = "The diagnosis ran out of time or memory; this is what it had found 
 INTERRUPTED = "The diagnosis was interrupted; this is what it had found by then."
 NOT_THE_DTYPE = "The weights end up as inf or NaN, but a trial in float32 ends the same way."
 _TRIAL_SECONDS = 90.0
-_SECONDS_FOR_MORE = 24.0
-_NOT_TRIED = "No fix was tried, because {}."
 
 
 def analyze(run: Run, progress: Progress) -> Report:
@@ -64,9 +63,9 @@ def analyze(run: Run, progress: Progress) -> Report:
     elif notes:
         report = untried(isolated.best, _session(isolated.best, run.cells, run.mode))
     else:
-        report = tried(isolated.best, run.cells, run.mode, on_gpu, progress)
+        report = tried(Setting(isolated.best, run.cells, run.mode, on_gpu), progress)
     if isolated.best:
-        latest.note_setting(report, latest.Setting(isolated.best, run.cells, run.mode, on_gpu))
+        latest.note_setting(report, Setting(isolated.best, run.cells, run.mode, on_gpu))
     notes = [*[EMULATED] * run.mode.as_gpu, *notes] if report.findings or report.graph else []
     return dataclasses.replace(
         report,
@@ -78,47 +77,56 @@ def analyze(run: Run, progress: Progress) -> Report:
 
 
 def untried(diagnosis: Diagnosis, session: Session | None = None) -> Report:
-    return _with_fixes(diagnosis, Search(diagnosis.proposals).attempts, session)
+    return _with_fixes(diagnosis, Search(diagnosis.proposals), session)
 
 
-def tried(
-    diagnosis: Diagnosis,
-    documents: Sequence[Document],
-    mode: Mode,
-    on_gpu: bool,
-    progress: Progress,
-) -> Report:
-    """The diagnosis's report, with its fixes as their trials rank them."""
-    session, search = _session(diagnosis, documents, mode), Search(diagnosis.proposals)
+def tried(setting: Setting, progress: Progress, wanted: Proposal | None = None) -> Report:
+    """The diagnosis's report with its best fix, or the `wanted` one, as the trials leave it."""
+    diagnosis, documents, mode, on_gpu = setting
+    session, search = _session(diagnosis, documents, mode), Search(diagnosis.proposals, wanted)
     if on_gpu:
         devices.release_cached_memory()  # that of the probes; and the trials need the room
     notes = []
     try:
         with _verifier(session, mode, on_gpu) as verifier:
-            verifier.bench.least_passes = diagnosis.passes
-            if not diagnosis.has_replayed:
+            verifier.runner.least_passes = diagnosis.passes
+            if not diagnosis.has_replayed and not wanted:
                 diagnosis = _diagnosed_again(diagnosis, verifier)
                 search = Search(diagnosis.proposals)
-            search.run(verifier, progress.trying)
-        obstacles = [a.trial.reason for a in search.attempts if a.ending == "unconfined"]
-        notes += [_NOT_TRIED.format(f"no trial can be confined here: {o}") for o in obstacles[:1]]
-    except _NoTrials as reason:
-        notes += [_NOT_TRIED.format(reason)] * bool(diagnosis.proposals)
+            search.run(functools.partial(_announced_trial, verifier, progress))
+    except OutOfTrials as reason:
+        if str(reason) and diagnosis.proposals:
+            notes.append(f"No fix was tried, because {reason}.")
     except KeyboardInterrupt:
         notes.append(INTERRUPTED)
     except Exception as failure:  # the finding still holds
         notes.append(f"The trials failed ({in_brief(failure)}).")
-    if diagnosis.is_silent and rank.fails_in_float32_too(search.attempts):
+    if not wanted and diagnosis.is_silent and ranking.fails_in_float32_too(search.attempts):
         return dataclasses.replace(diagnosis.report, findings=(), notes=(NOT_THE_DTYPE,))
-    if any(attempt.ending == "time" and attempt.check for attempt in rank.best(search.attempts)):
+    if any(attempt.check and attempt.trial.ending == "time" for attempt in search.shown):
         notes.append(f"To give the trials more time, set {TRIALS} to a number of seconds.")
-    notes += offering.why_no_float16(search.attempts)
-    report = _with_fixes(diagnosis, search.attempts, session)
+    if not wanted:
+        notes += offering.why_no_float16(search.attempts)
+    report = _with_fixes(diagnosis, search, session)
+    for attempt, fix in zip(search.shown, report.findings[0].fixes):
+        if fix.awaits_trial:
+            later = setting._replace(diagnosis=diagnosis)
+            latest.note_trial(fix, functools.partial(_on_request, later, attempt.first))
     return dataclasses.replace(report, notes=(*report.notes, *notes))
 
 
-class _NoTrials(Exception):
-    """The text completes "because ..."."""
+def _on_request(setting: Setting, proposal: Proposal, progress: Progress) -> Fix:
+    report = tried(setting, progress, proposal)
+    fix = report.findings[0].fixes[0]
+    notes = [note.rstrip(".") for note in report.notes[len(setting.diagnosis.report.notes) :]]
+    return dataclasses.replace(fix, checked=". ".join([fix.checked, *notes]))
+
+
+def _announced_trial(
+    verifier: NotebookVerifier | ScriptVerifier, progress: Progress, attempt: Attempt
+) -> Check:
+    progress.trying(attempt.title)
+    return verify.run(verifier, attempt)
 
 
 @contextlib.contextmanager
@@ -127,32 +135,32 @@ def _verifier(
 ) -> Iterator[NotebookVerifier | ScriptVerifier]:
     seconds = _trial_seconds()
     if sys.platform != "linux":
-        raise _NoTrials("a trial can be confined only on Linux")
+        raise OutOfTrials("a trial can be confined only on Linux")
     subject = session or _script_command()
     with contextlib.closing(Helper(on_gpu, diagnosing.__name__)) as helper:
         forking = fork.launch if fork.is_safe(on_gpu) else None
-        bench = Bench(forking, helper.launch, diagnosing.of_trial, mode, *seconds)
+        runner = TrialRunner(forking, helper.launch, diagnosing.of_trial, mode, seconds)
         yield (
-            ScriptVerifier(bench, subject)
+            ScriptVerifier(runner, subject)
             if isinstance(subject, Command)
-            else NotebookVerifier(bench, subject)
+            else NotebookVerifier(runner, subject)
         )
 
 
-def _trial_seconds() -> tuple[float, float]:
+def _trial_seconds() -> float:
     setting = os.environ.get(TRIALS, "").strip().lower()
     if setting in ("off", "0"):
-        raise _NoTrials(f"{TRIALS} is {setting}")
+        raise OutOfTrials(f"{TRIALS} is {setting}")
     if setting not in ("", "on") and not setting.replace(".", "", 1).isdecimal():
-        raise _NoTrials(f'{TRIALS} must be "off" or a number of seconds, not {setting!r}')
-    return (_TRIAL_SECONDS, _SECONDS_FOR_MORE) if setting in ("", "on") else (float(setting),) * 2
+        raise OutOfTrials(f'{TRIALS} must be "off" or a number of seconds, not {setting!r}')
+    return _TRIAL_SECONDS if setting in ("", "on") else float(setting)
 
 
 def _script_command() -> Command:
     main = vars(sys.modules["__main__"])
     script, module = main.get("__file__"), getattr(main.get("__spec__"), "name", "")
     if not script or stacks.OWNERS[script] is not stacks.Owner.USER or not os.path.isfile(script):
-        raise _NoTrials("the code that failed belongs to no cell or script that could run again")
+        raise OutOfTrials("the code that failed belongs to no cell or script that could run again")
     return Command(script, tuple(sys.argv[1:]), module)
 
 
@@ -163,22 +171,23 @@ def _session(diagnosis: Diagnosis, documents: Sequence[Document], mode: Mode) ->
 
 
 def _diagnosed_again(first: Diagnosis, verifier: NotebookVerifier | ScriptVerifier) -> Diagnosis:
-    """Here the user's blocks could not be replayed. In a trial that fails alike, they can."""
-    plain = verifier.bench.diagnose
-    verifier.bench.diagnose = functools.partial(diagnosing.of_trial, describes=True)
-    again: Diagnosis | None = verifier.unedited(False).diagnosis
-    verifier.bench.diagnose = plain
-    if again and again.fault and (not first.fault or again.fault[:2] == first.fault[:2]):
+    """Diagnose again inside a trial, where the user's blocks may be run."""
+    plain = verifier.runner.diagnose
+    verifier.runner.diagnose = functools.partial(diagnosing.of_trial, describes=True)
+    again = verifier.unedited(False).diagnosis
+    verifier.runner.diagnose = plain
+    if again and (first.fault == NO_FAULT or again.fault[:2] == first.fault[:2]):
         return dataclasses.replace(again, aftermath=first.aftermath)
     return first
 
 
-def _with_fixes(
-    diagnosis: Diagnosis, attempts: Sequence[Attempt], session: Session | None
-) -> Report:
-    best, (first, *others) = rank.best(attempts), diagnosis.report.findings
-    finding = next((attempt.proposals[0].finding for attempt in best), None) or first
-    fixes = tuple(offering.to_fix(attempt, attempts, diagnosis, session) for attempt in best)
+def _with_fixes(diagnosis: Diagnosis, search: Search, session: Session | None) -> Report:
+    shown, (first, *others) = search.shown, diagnosis.report.findings
+    finding = next((attempt.first.finding for attempt in shown), None) or first
+    fixes = tuple(
+        offering.to_fix(attempt, search.attempts, diagnosis, session, attempt is shown[0])
+        for attempt in shown
+    )
     finding = dataclasses.replace(finding, fixes=fixes)
     if session:
         key = secrets.token_hex(3)

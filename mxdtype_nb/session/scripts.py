@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import importlib.util
 import os
 import sys
@@ -17,6 +18,7 @@ from mxdtype_nb.mx.hidden import HiddenErrors
 from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox.main_module import Command, join_threads
 from mxdtype_nb.session import latest
+from mxdtype_nb.session.progress import Progress
 from mxdtype_nb.session.watching import Watch
 
 _INTERRUPTED = 130
@@ -73,6 +75,17 @@ def run(command: Command, mode: Mode, show: Callable[[Report], None]) -> int:
         return 0
     sys.excepthook(type(failure), failure, failure.__traceback__)
     return _INTERRUPTED if isinstance(failure, KeyboardInterrupt) else 1
+
+
+def with_fix_tried(report: Report, number: int) -> Report:
+    """The report, after the trial that its fix of this number may await."""
+    if not report.findings or len(report.findings[0].fixes) < number:
+        return report
+    first, *others = report.findings
+    fixes = list(first.fixes)
+    fixes[number - 1] = latest.tried(fixes[number - 1], Progress())
+    first = dataclasses.replace(first, fixes=tuple(fixes))
+    return dataclasses.replace(report, findings=(first, *others))
 
 
 @contextlib.contextmanager

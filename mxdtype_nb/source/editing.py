@@ -9,7 +9,7 @@ import re
 from typing import Iterable, NamedTuple, Sequence
 
 from mxdtype_nb.records.finding import Edit
-from mxdtype_nb.source.documents import Document, Spot, split_lines, without_prompt
+from mxdtype_nb.source.documents import PROMPT, Document, Spot, split_lines, without_prompt
 
 _NEEDS_NO_BRACKETS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 
@@ -59,7 +59,10 @@ def call_method(spot: Spot, call: str) -> list[Change]:
 
 
 def remove_method_call(call: Spot) -> list[Change]:
-    """``x.astype(...)`` becomes ``x``."""
+    """``x.astype(...)`` becomes ``x``, and ``x = x.astype(...)`` becomes nothing."""
+    targets = [call.at(target).text for target in getattr(call.parent.node, "targets", ())]
+    if call.receiver and targets == [call.receiver.text]:
+        return delete(call.statement)
     start, end = _extent(call)
     name_end = _extent(call.at(call.node.func))[1]
     dot = call.document.text.rindex(".", start, name_end)
@@ -96,50 +99,104 @@ def _append_item(brackets: Spot, items: list[Spot], text: str) -> list[Change]:
     return [Change(document, end, end, f", {text}")]
 
 
+def _on_its_line(statement: Spot) -> list[Spot]:
+    """The statements that semicolons join with it, itself among them."""
+    holder = statement.parent.node
+    bodies = (getattr(holder, part, []) for part in ("body", "orelse", "finalbody"))
+    runs: list[list[Spot]] = []
+    for node in next(body for body in bodies if statement.node in body):
+        if not runs or runs[-1][-1].end[0] != node.lineno:
+            runs.append([])
+        runs[-1].append(statement.at(node))
+    return next(run for run in runs if statement in run)
+
+
 def _lines_of(statement: Spot) -> tuple[int, int, str]:
-    """Where the statement's lines start and end, and its indentation, with any prompt."""
-    text, (start, end) = statement.document.text, _extent(statement)
+    """Where the lines that it shares start and end, and the text before their first statement."""
+    text, sharing = statement.document.text, _on_its_line(statement)
+    start, end = _extent(sharing[0])[0], _extent(sharing[-1])[1]
     decorators = getattr(statement.node, "decorator_list", None)
     if decorators:
         start = text.rindex("@", 0, _extent(statement.at(decorators[0]))[0])
     first = max(text.rfind("\n", 0, start), text.rfind("\r", 0, start)) + 1
-    rest = re.match(r"[ \t]*(?:#[^\r\n]*)?(?:\r\n|\r|\n|\Z)", text[end:])
-    indent = text[first:start]
-    if without_prompt(indent).strip() or not rest or statement.text.startswith("elif"):
-        raise Uneditable  # it shares a line with other code
-    return first, end + rest.end(), indent
+    rest = re.match(r"[ \t;]*(?:#[^\r\n]*)?(?:\r\n|\r|\n|\Z)", text[end:])
+    if not rest or statement.text.startswith("elif"):
+        raise Uneditable
+    return first, end + rest.end(), text[first:start]
 
 
-def _block(statement: Spot, indent: str, code: str) -> str:
-    newline = "\r\n" if "\r\n" in statement.document.text else "\n"
-    return "".join((indent + line if line else "") + newline for line in code.split("\n"))
+def _unfolded(statement: Spot) -> tuple[list[Change], str]:
+    """The change that moves the body of ``if a: b`` to a line of its own, and its indentation."""
+    document, (first, _, before) = statement.document, _lines_of(statement)
+    if not without_prompt(before).strip():
+        return [], before
+    header = statement.parent
+    if isinstance(header.node, ast.ExceptHandler):
+        header = header.parent
+    margin = re.match(rf"(?:{PROMPT})?[ \t]*", document.lines[document.row(header.start[0]) or 0])
+    indent = margin[0] if margin else ""
+    indent += "\t" if "\t" in indent else "    "
+    colon = first + len(before.rstrip())
+    return [Change(document, colon, first + len(before), _newline(document) + indent)], indent
+
+
+def _newline(document: Document) -> str:
+    return "\r\n" if "\r\n" in document.text else "\n"
+
+
+def _block(document: Document, indent: str, code: str) -> str:
+    return "".join(
+        (indent + line if line else "") + _newline(document) for line in code.split("\n")
+    )
 
 
 def insert_before(statement: Spot, code: str) -> list[Change]:
-    first, _, indent = _lines_of(statement)
-    return [Change(statement.document, first, first, _block(statement, indent, code))]
+    document, sharing = statement.document, _on_its_line(statement)
+    unfolding, indent = _unfolded(statement)
+    block = _block(document, indent, code)
+    if statement == sharing[0] and not unfolding:
+        first = _lines_of(statement)[0]
+        return [Change(document, first, first, block)]
+    start = _extent(statement)[0]
+    if statement != sharing[0]:
+        semicolon = _extent(sharing[sharing.index(statement) - 1])[1]
+        unfolding.append(Change(document, semicolon, start, _newline(document) + indent))
+    return [*unfolding, Change(document, start, start, _without(indent, block) + indent)]
+
+
+def _without(prefix: str, text: str) -> str:
+    return text[len(prefix) :] if text.startswith(prefix) else text
 
 
 def insert_after(statement: Spot, code: str) -> list[Change]:
-    _, last, indent = _lines_of(statement)
-    is_open = not statement.document.text[:last].endswith(("\n", "\r"))
-    text = _block(statement, indent, "\n" * is_open + code)
-    return [Change(statement.document, last, last, text)]
+    document, sharing = statement.document, _on_its_line(statement)
+    if statement != sharing[-1]:
+        return insert_before(sharing[sharing.index(statement) + 1], code)
+    (unfolding, indent), last = _unfolded(statement), _lines_of(statement)[1]
+    if not document.text[:last].endswith(("\n", "\r")):
+        code = f"\n{code}"
+    return [*unfolding, Change(document, last, last, _block(document, indent, code))]
 
 
 def delete(statement: Spot) -> list[Change]:
-    first, last, _ = _lines_of(statement)
+    document, sharing = statement.document, _on_its_line(statement)
+    position, (start, end) = sharing.index(statement), _extent(statement)
+    if position:
+        return [Change(document, _extent(sharing[position - 1])[1], end, "")]
+    if sharing[1:]:
+        return [Change(document, start, _extent(sharing[1])[0], "")]
     holder = statement.parent.node
     bodies = [getattr(holder, part, []) for part in ("body", "orelse", "finalbody")]
     if [statement.node] in bodies and not isinstance(holder, ast.Module):
         return replace(statement, "pass")
-    return [Change(statement.document, first, last, "")]
+    first, last, _ = _lines_of(statement)
+    return [Change(document, first, last, "")]
 
 
 def row_after(spot: Spot, changes: Iterable[Change]) -> int:
     """The index of the line on which `spot` starts, once the changes are made."""
     document, row = spot.document, spot.document.row(spot.start[0]) or 0
-    start = sum(map(len, document.lines[:row]))
+    start = document.offset(*spot.start) or sum(map(len, document.lines[:row]))
     above = [change for change in changes if change.document is document and change.end <= start]
     return row + sum(c.text.count("\n") - document.text.count("\n", c.start, c.end) for c in above)
 
@@ -158,10 +215,12 @@ def _differences(one: str, other: str) -> Sequence[tuple[str, int, int, int, int
 
 
 def apply(changes: Iterable[Change]) -> tuple[Edit, ...]:
-    """Insertions at one position keep their order."""
+    """Insertions at one position keep their order. Two may ask for the same line break."""
     by_document: dict[Document, list[Change]] = {}
     for change in changes:
-        by_document.setdefault(change.document, []).append(change)
+        own = by_document.setdefault(change.document, [])
+        if change.start == change.end or change not in own:
+            own.append(change)
     edits = []
     for document, own in by_document.items():
         pieces, position = [], 0

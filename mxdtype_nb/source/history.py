@@ -49,6 +49,7 @@ class History:
             found.binds |= own.binds & shared
             found.updates |= own.updates & shared
             found.tallies |= own.tallies & shared
+            found.compounds |= own.compounds & shared
         return found
 
     def changed_arguments(self, call: Spot) -> set[str]:
@@ -71,6 +72,11 @@ class History:
         """The calls that it may make, in its functions too."""
         codes = self.code_run_by(statement)
         return [part for code in codes for part in code.parts() if part.is_call]
+
+    def is_users(self, call: Spot) -> bool:
+        """Whether it calls a function, class or method that the statements define."""
+        name = call.spelled_name
+        return (f".{name}" if call.receiver else name) in self._functions
 
     def runs_any(self, statement: Statement, spots: Iterable[Spot]) -> bool:
         return any(code.contains(spot) for spot in spots for code in self.code_run_by(statement))

@@ -11,7 +11,7 @@ from typing import Any, Sequence, TypeVar
 import executing
 
 MONITOR = "__mxdtype__"
-"""The built-in name under which the instrumented code finds a `sandbox.monitor.Monitor`."""
+"""The built-in name under which the instrumented code finds a `trials.monitor.Monitor`."""
 
 Tree = TypeVar("Tree", bound=ast.AST)
 _DOES_NOTHING = (ast.Raise, ast.Pass, ast.Break, ast.Continue)

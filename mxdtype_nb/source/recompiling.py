@@ -54,7 +54,7 @@ def _is_timed_from(code: CodeType, python: str) -> bool:
     body = _parsed(python).body
     trees = [ast.Module(body, []), ast.Module(body[:-1], []), *_last_value(body)]
     fresh = (fresh for tree in trees for fresh in _codes(tree, code.co_filename))
-    return any(_are_alike(code, other) and _lines(code) == _lines(other) for other in fresh)
+    return any(are_alike(code, other) and _lines(code) == _lines(other) for other in fresh)
 
 
 def in_cell(position: Instruction, cell: Document) -> Instruction:
@@ -65,7 +65,7 @@ def in_cell(position: Instruction, cell: Document) -> Instruction:
         filename = f"<timed {hash(python):x}>"  # all timed cells share their own
         linecache.cache[filename] = (len(python), None, split_lines(python), filename)
         return _in_module(position._replace(code=code.replace(co_filename=filename)), slice(None))
-    is_value = any(_are_alike(code, fresh) for fresh in _of_value(cell))
+    is_value = any(are_alike(code, fresh) for fresh in _of_value(cell))
     return _in_module(position, slice(-1, None)) if is_value else position
 
 
@@ -89,10 +89,10 @@ def _in_module(position: Instruction, statements: slice) -> Instruction:
 def in_current_text(position: Instruction, file: Document) -> Instruction | None:
     """The same instruction in `file` as it is now; None unless just one function there is alike."""
     code = position.code
-    alike = [fresh for fresh in _of_whole_file(file, code.co_filename) if _are_alike(code, fresh)]
+    alike = [fresh for fresh in _of_whole_file(file, code.co_filename) if are_alike(code, fresh)]
     if any(_layout(fresh) == _layout(code) for fresh in alike):
         return position
-    alike = alike or [f for f in _of_each_definition(file, code.co_filename) if _are_alike(code, f)]
+    alike = alike or [f for f in _of_each_definition(file, code.co_filename) if are_alike(code, f)]
     if len(alike) > 1:
         alike = [fresh for fresh in alike if _full_name(fresh) == _full_name(code)]
     return _position(alike[0], _index(position)) if len(alike) == 1 else None
@@ -101,9 +101,7 @@ def in_current_text(position: Instruction, file: Document) -> Instruction | None
 def is_compiled_from(function: object, node: ast.Lambda) -> bool:
     if not isinstance(function, FunctionType):
         return False
-    return any(
-        _are_alike(function.__code__, code) for code in _codes(ast.Expression(node), "")[1:2]
-    )
+    return any(are_alike(function.__code__, code) for code in _codes(ast.Expression(node), "")[1:2])
 
 
 def _index(position: Instruction) -> int:
@@ -158,7 +156,8 @@ def _codes(tree: Any, filename: str) -> list[CodeType]:
     return found
 
 
-def _are_alike(first: CodeType, second: CodeType) -> bool:
+def are_alike(first: CodeType, second: CodeType) -> bool:
+    """Whether they have the same instructions, wherever their lines lie."""
     return first.co_name == second.co_name and _outline(first) == _outline(second)
 
 

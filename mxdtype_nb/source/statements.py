@@ -14,7 +14,8 @@ from mxdtype_nb.source.names import COMPREHENSIONS, DEFINITIONS
 
 _ADDING_METHODS = {"add", "append", "extend", "insert", "update"}
 _TAKING_METHODS = {"pop", "popitem", "popleft"}
-_CHANGING_METHODS = {"clear", "fill", "remove", "reverse", "sort"}  # if their result is dropped
+_WRITING_METHODS = {"write", "writelines", "writerow", "writerows"}
+_CHANGING_METHODS = {"clear", "fill", "remove", "reverse", "sort", *_WRITING_METHODS}
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Usage:
     always_binds: set[str] = field(default_factory=set)  # outside any loop or branch
     updates: set[str] = field(default_factory=set)  # as in x /= 2, x[0] = 1 or x.pop()
     tallies: set[str] = field(default_factory=set)  # as in x += 1, x = x + 1 or x.append(1)
+    compounds: set[str] = field(default_factory=set)  # as in x.a *= 2 or x.set_a(x.a * 2)
     calls_on: dict[str, set[str]] = field(default_factory=dict)  # {"net": {"cast"}}: net.cast(...)
 
     @property
@@ -213,6 +215,7 @@ class _Reader(ast.NodeVisitor):
         self._read(base_name(node.target))
         changed = self.usage.tallies if isinstance(node.op, ast.Add) else self.usage.updates
         changed.update(base_name(node.target))
+        self.usage.compounds.update(base_name(node.target))
 
     def visit_Attribute(self, node: Any) -> None:
         self.generic_visit(node)
@@ -227,7 +230,7 @@ class _Reader(ast.NodeVisitor):
         if getattr(node.func, "attr", "") in _TAKING_METHODS or is_in_place:
             self.usage.updates.update(base_name(node.func))
         for keyword in node.keywords:
-            if keyword.arg == "out":
+            if keyword.arg == ("file" if getattr(node.func, "id", "") == "print" else "out"):
                 self.usage.updates.update(base_name(keyword.value))
 
     def visit_Expr(self, node: ast.Expr) -> None:
@@ -242,6 +245,9 @@ class _Reader(ast.NodeVisitor):
                     self.usage.tallies.add(name)
                 elif method in _CHANGING_METHODS:
                     self.usage.updates.add(name)
+                elif _sets_from_itself(call):
+                    self.usage.updates.add(name)
+                    self.usage.compounds.add(name)
             for name in (name for argument in call.args for name in base_name(argument)):
                 self.usage.calls_on.setdefault(name, set()).add("")
 
@@ -261,6 +267,16 @@ class _Reader(ast.NodeVisitor):
             inner._visit_all([loop.iter, loop.target, *loop.ifs])
         inner._visit_all([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
         self._read(inner.usage.reads)
+
+
+def _sets_from_itself(call: ast.Call) -> bool:
+    """Whether it is like ``trainer.set_learning_rate(trainer.learning_rate / 2)``."""
+    if not isinstance(call.func, ast.Attribute) or not call.func.attr.startswith("set_"):
+        return False
+    owner = ast.dump(call.func.value)
+    terms = (part for argument in call.args for part in ast.walk(argument))
+    results = (term for term in terms if isinstance(term, ast.BinOp))
+    return any(ast.dump(part) == owner for result in results for part in ast.walk(result))
 
 
 def base_name(node: Any) -> list[str]:

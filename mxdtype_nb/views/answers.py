@@ -6,11 +6,13 @@ so two views of one widget never disturb each other.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import TYPE_CHECKING, Any, Dict
 
 from mxdtype_nb.errors import InputError
-from mxdtype_nb.records.diagram import Explorer, Outcome
+from mxdtype_nb.records.diagram import Outcome
+from mxdtype_nb.records.explorer import Explorer
 from mxdtype_nb.records.finding import Results
 from mxdtype_nb.views import markup, what_if, words
 from mxdtype_nb.views.composing import compose
@@ -50,6 +52,7 @@ class Answers:
             "search": self._search,
             "what_if": self._what_if,
             "code": self._code,
+            "try": self._try,
             "save": self._save,
         }[topic](question)
 
@@ -65,7 +68,8 @@ class Answers:
 
     def _finding(self, question: Json) -> Json:
         index = question.get("finding", 0)
-        finding, fault = self._outline(index).finding, self._outline(index).fault
+        finding = self._report.findings[index] if self._report.findings else None
+        fault = self._outline(index).fault
         heading = words.heading(self._report, index)
         return {
             "headline": markup.part("headline", heading),
@@ -182,6 +186,16 @@ class Answers:
         except InputError as reason:
             return {"html": markup.part("no_code", str(reason))}
         return {"html": markup.part("tried_code", fix)}
+
+    def _try(self, question: Json) -> Json:
+        first, *others = self._report.findings
+        fixes = list(first.fixes)
+        fixes[question["number"]] = self._live().tried(fixes[question["number"]])
+        first = dataclasses.replace(first, fixes=tuple(fixes))
+        self._report = dataclasses.replace(self._report, findings=(first, *others))
+        self._state.cache_clear()
+        self._listing.cache_clear()
+        return self._finding(question)
 
     def _save(self, _: Json) -> Json:
         return {"page": to_page(self._report)}

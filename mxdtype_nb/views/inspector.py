@@ -9,12 +9,12 @@ import anywidget
 from IPython.display import display
 
 from mxdtype_nb.errors import InputError
-from mxdtype_nb.records.diagram import Explorer
+from mxdtype_nb.records.explorer import Explorer
 from mxdtype_nb.records.finding import Results
 from mxdtype_nb.views import markup
 from mxdtype_nb.views.answers import Answers
+from mxdtype_nb.views.front_end import in_kernel
 from mxdtype_nb.views.html import to_html
-from mxdtype_nb.views.notebook import in_kernel
 from mxdtype_nb.views.text import to_text
 
 WIDGET = "application/vnd.jupyter.widget-view+json"

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from mxdtype_nb.records.diagram import Explorer
+from mxdtype_nb.records.explorer import Explorer
 from mxdtype_nb.records.finding import Results
+from mxdtype_nb.views.front_end import in_kernel
 from mxdtype_nb.views.text import to_text
-
-
-def in_kernel() -> bool:
-    return getattr(get_ipython(), "kernel", None) is not None
 
 
 def show(report: Results, explorer: Explorer | None = None) -> None:

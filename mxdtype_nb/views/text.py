@@ -25,7 +25,7 @@ def to_text(report: Results) -> str:
         for number, fix in enumerate(finding.fixes, 1):
             repeated = any(fix in full[earlier].fixes for earlier in full if earlier < index)
             parts.append(
-                list(_fix(number, fix, words.fix_command(index, finding, number), repeated))
+                list(fix_lines(number, fix, words.fix_command(index, finding, number), repeated))
             )
     if rest:
         parts.append([words.count(len(rest), "more finding")])
@@ -76,7 +76,7 @@ def _place(label: str, place: Place, remark: str, width: int) -> Iterator[str]:
         yield " " * indent + "^" * words.columns(printable(source[start:stop]))
 
 
-def _fix(number: int, fix: Fix, command: str, repeated: bool) -> Iterator[str]:
+def fix_lines(number: int, fix: Fix, command: str = "", repeated: bool = False) -> Iterator[str]:
     label = f"fix {number}"
     yield from _prose(label, fix.title)
     if repeated:

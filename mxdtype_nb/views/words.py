@@ -177,6 +177,7 @@ def in_brief(rest: Sequence[Finding]) -> list[str]:
 
 def fix_command(finding_index: int, finding: Finding, number: int) -> str:
     """The magic that takes this fix, or "" where it cannot."""
-    if finding_index or not finding.key or not finding.fixes[number - 1].cell:
+    fix = finding.fixes[number - 1]
+    if finding_index or not finding.key or not (fix.cell or fix.awaits_trial):
         return ""
     return f"%mxdtype fix {number} {finding.cell}:{finding.key}"

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from shells import Shell, in_a_fork, isolated, only_v1
 
+from mxdtype_nb.session import latest
+from mxdtype_nb.session.progress import Progress
 from mxdtype_nb.views.page import to_page
 
 MODEL = """\
@@ -53,9 +55,10 @@ def run_all(shell, *cells):
 
 
 def fix_in(finding, cell):
-    """The number of the first fix that edits this cell, and that fix."""
+    """The number of the first fix that edits this cell, and that fix after its trial."""
     numbered = enumerate(finding.fixes, 1)
-    return next((number, fix) for number, fix in numbered if fix.edits[0].file == cell)
+    number, fix = next((number, fix) for number, fix in numbered if fix.edits[0].file == cell)
+    return number, latest.tried(fix, Progress())
 
 
 def test_a_method_is_corrected_in_the_live_class(shell):
@@ -172,7 +175,8 @@ def test_a_module_is_corrected_without_running_it_again(shell, monkeypatch):
 def test_an_array_that_a_constructor_made_is_cast_in_the_trained_model(shell):
     run_all(shell, MODEL, BUILD, TRAINER, TRAIN)
     net, trained = shell.variables["net"], weights(shell)
-    fixes = shell.watch(SHIFTED).finding.fixes
+    shell.watch(SHIFTED)
+    fixes = shell.tried_fixes()
     shell.ok(next(f.cell for f in fixes if "self.offset = nd.ones((1, 1), dtype=" in f.cell))
     assert (shell.variables["net"], list(weights(shell))) == (net, list(trained))
     assert net.offset.dtype == np.float64
@@ -390,7 +394,8 @@ def test_data_that_the_statement_at_fault_has_changed_leaves_no_cell(shell, fail
         "def scale(row):\n    row /= 4\n    return row\n"
         "def add(row):\n    row /= 4\n    return row + wide"
     )
-    for fix in shell.watch(failing).finding.fixes:
+    shell.watch(failing)
+    for fix in shell.tried_fixes():
         assert (fix.cell, reason in fix.no_cell) == ("", True)
         assert fix.no_cell.endswith("run the notebook again from In[3]")
 

@@ -5,9 +5,9 @@ import sys
 import pytest
 from shells import only_v1
 
-from mxdtype_nb.fixes import pruning
 from mxdtype_nb.fixes.proposal import Proposal, Splice
 from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.trials import pruning
 
 pytestmark = [only_v1, pytest.mark.one_release]
 

@@ -60,8 +60,9 @@ def either_way(request, monkeypatch):
 
 
 @pytest.mark.parametrize("hybrid", ["False", "True"])
-def test_seeded_training_is_bit_identical(shell, hybrid):
-    cell = TRAINING.replace("HYBRID", hybrid)
+@isolated  # what earlier tests have left in MXNet can change the first run
+def test_seeded_training_is_bit_identical(hybrid):
+    cell, shell = TRAINING.replace("HYBRID", hybrid), Shell()
 
     def state_after(text):
         shell.ok(text)

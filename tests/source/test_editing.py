@@ -101,7 +101,7 @@ def test_an_addition_parses_and_takes_nothing_away(name, document):
     for _, after in edits_of(document, *ADDITIONS[name]):
         assert "'NEW'" in ast.dump(ast.parse(after))
         remaining = iter(after)
-        assert all(character in remaining for character in document.text)
+        assert all(character in remaining for character in document.text.replace("; ", ""))
 
 
 @pytest.mark.parametrize("name", REMOVALS)

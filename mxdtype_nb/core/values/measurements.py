@@ -39,7 +39,7 @@ class Tally:
 
 
 @dataclass(eq=False)
-class Site:
+class CallStats:
     """What the checks of one step have shown. The checker keeps it, and the diagram shows it."""
 
     is_narrow: bool  # some dtype of it can lose what float32 or float64 would keep
@@ -60,7 +60,7 @@ class Site:
 class Measurements:
     """The checker's conclusion, from which `diagnose.values` makes a Fault."""
 
-    sites: Mapping[Step, Site]
+    sites: Mapping[Step, CallStats]
     harmful: Sequence[Suspect]  # in the order in which they arose
     notes: tuple[str, ...]
 

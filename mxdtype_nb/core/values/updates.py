@@ -9,7 +9,7 @@ from typing import Iterator, Mapping
 
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Step, Value
-from mxdtype_nb.core.values.measurements import Site, Suspect, Tally
+from mxdtype_nb.core.values.measurements import CallStats, Suspect, Tally
 from mxdtype_nb.core.values.symptoms import Cause, Symptom
 
 # The share of the intended change that must be lost.
@@ -20,7 +20,7 @@ _LEAST_ADDITIONS = 8
 _LONGEST_LOOP = 3  # operators from a sum's result to its next addition
 
 
-def stalled(sites: Mapping[Step, Site]) -> Iterator[Suspect]:
+def stalled(sites: Mapping[Step, CallStats]) -> Iterator[Suspect]:
     tallies = [
         (step, site, tally) for step, site in sites.items() for tally in site.tallies.values()
     ]
@@ -50,7 +50,7 @@ def _share(*tallies: Tally) -> float:
     return sum(tally.lost for tally in tallies) / (sum(t.intended for t in tallies) or 1)
 
 
-def _feeds_itself(step: Step, operand: Value | None, sites: Mapping[Step, Site]) -> bool:
+def _feeds_itself(step: Step, operand: Value | None, sites: Mapping[Step, CallStats]) -> bool:
     """``total = total + x``, or ``mean[:] = 0.9 * mean + x``."""
     results: set[Value | None] = {*step.outputs}
     for other, site in sites.items():

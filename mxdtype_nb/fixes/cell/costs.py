@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from mxdtype_nb.diagnose import calls
 from mxdtype_nb.fixes.cell import files, transfer
@@ -10,24 +10,26 @@ from mxdtype_nb.fixes.cell.revision import Revision
 from mxdtype_nb.fixes.cell.selection import Selection
 from mxdtype_nb.fixes.cell.writing import FixCell
 from mxdtype_nb.mx import models
-from mxdtype_nb.sandbox.program import Trial
 from mxdtype_nb.source.statements import Statement
 from mxdtype_nb.views.words import count, listing
 
 _MOST_FILES = 24
 
 
-def costs(revision: Revision, cell: FixCell, trial: Trial | None) -> tuple[str, ...]:
-    """`trial` is that of the cell, if it had one."""
+def costs(
+    revision: Revision, cell: FixCell, overwritten: Sequence[str] = (), has_all_run: bool = False
+) -> tuple[str, ...]:
+    """Each cost in words. A trial tells which files were `overwritten`, as far as it ran."""
     found = [
         *_starting_over(revision, cell.selection),
         *_running_again(revision, cell.selection),
         *_replacing(revision, cell.selection),
         *(conversion.cost for conversion in cell.conversions if conversion.cost),
     ]
-    paths = list(trial.overwritten) if trial else []
-    if trial is None or not trial.saw_all:
-        paths += files.at_risk(revision, [*cell.selection.statements, *revision.never_ran])
+    paths = list(overwritten)
+    if not has_all_run:
+        statements = [*cell.selection.statements, *revision.never_ran]
+        paths += files.at_risk(revision.cells, revision.history, statements)
     if paths:
         found.append(f"the cell may replace or delete {listing(sorted(set(paths)), _MOST_FILES)}")
     return tuple(found)
@@ -59,12 +61,10 @@ def _running_again(revision: Revision, selection: Selection) -> Iterator[str]:
     old = [statement for statement in selection.statements if statement in revision.original]
     stopped, failed = selection.timeline.stopped, revision.cells[-1]
     finished = [revision.original[s] for s in old if s is not stopped]
-    lines = [
-        str(s.line) if s.document.name == failed.name else f"{s.line} of {s.document.name}"
-        for s in finished
-    ]
-    if lines:
-        subject = f"lines {listing(lines, 12)} run" if lines[1:] else f"line {lines[0]} runs"
+    for cell in dict.fromkeys(statement.document.name for statement in finished):
+        lines = list(dict.fromkeys(str(s.line) for s in finished if s.document.name == cell))
+        where = listing(lines, 12) if cell == failed.name else f"{listing(lines, 12)} of {cell}"
+        subject = f"lines {where} run" if lines[1:] else f"line {where} runs"
         yield f"{subject} a second time"
     is_named = revision.session.aftermath.loop and stopped is selection.timeline.at_fault
     if stopped and not is_named and _may_have_acted(revision, stopped):

@@ -13,9 +13,9 @@ from pathlib import PurePath
 from typing import Iterator, Sequence
 
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.fixes.cell.revision import Revision
 from mxdtype_nb.source import names
-from mxdtype_nb.source.documents import Spot
+from mxdtype_nb.source.documents import Document, Spot
+from mxdtype_nb.source.history import History
 from mxdtype_nb.source.notebook import Notebook
 from mxdtype_nb.source.statements import Statement
 
@@ -34,10 +34,18 @@ _ENDINGS = {
 _DEEPEST = 6
 
 
-def at_risk(revision: Revision, statements: Sequence[Statement]) -> list[str]:
-    notebook = Notebook(revision.cells)
-    made = (call for statement in statements for call in revision.history.calls_in(statement))
-    patterns = {pattern for call in made for pattern in _targets(notebook, call)}
+def appends(call: Spot) -> bool:
+    """Whether it opens a file, or writes a table, in a mode that adds to the end."""
+    mode = call.argument("mode", 1 if call.spelled_name == "open" else None)
+    return bool(mode and re.fullmatch(r"a[bt+]*", str(getattr(mode.node, "value", ""))))
+
+
+def at_risk(
+    cells: Sequence[Document], history: History, statements: Sequence[Statement]
+) -> list[str]:
+    notebook = Notebook(cells)
+    made = (call for statement in statements for call in history.calls_in(statement))
+    patterns = {p for call in made if not appends(call) for p in _targets(notebook, call)}
     known = (pattern for pattern in patterns if os.path.basename(pattern).strip(_ANY))
     return [os.path.relpath(path) for pattern in known for path in glob.glob(pattern)]
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from mxdtype_nb.diagnose import calls
 from mxdtype_nb.mx import holders, models
 from mxdtype_nb.source.documents import Spot
+from mxdtype_nb.source.history import History
 from mxdtype_nb.source.statements import Statement
 
 SET_UP = frozenset(("bind", "init_optimizer", "install_monitor", "set_learning_rate"))
@@ -15,9 +16,10 @@ SET_UP = frozenset(("bind", "init_optimizer", "install_monitor", "set_learning_r
 
 # These make the same thing each time, from their arguments alone.
 _PURE = frozenset(
-    ("Counter", "DataDesc", "Namespace", "OrderedDict", "SimpleNamespace",
-     "begin_state", "cpu", "defaultdict", "deque", "dict", "float", "full", "gpu", "int", "len",
-     "list", "ones", "ones_like", "range", "set", "tuple", "zeros", "zeros_like")
+    ("Counter", "DataDesc", "DataFrame", "Namespace", "OrderedDict", "SimpleNamespace",
+     "begin_state", "cpu", "defaultdict", "deque", "dict", "enumerate", "float", "full", "gpu",
+     "int", "len", "list", "ones", "ones_like", "range", "set", "tqdm", "tuple", "zeros",
+     "zeros_like", "zip")
 )  # fmt: skip
 
 
@@ -33,14 +35,20 @@ def is_setting(statement: Statement) -> bool:
     """Whether it only names numbers, text and options."""
     things = [statement.document.namespace.get(name) for name in statement.usage.binds]
     is_plain = all(_kind(thing) != "data" for thing in things)
-    return is_plain and is_pure_assignment(statement)
+    return is_plain and _is_binding(statement) and _is_pure(statement)
 
 
-def is_pure_assignment(statement: Statement) -> bool:
-    """Whether it binds names to something like ``0``, ``[]`` or ``nd.zeros(3)``."""
-    node, usage = statement.node, statement.usage
-    is_binding = isinstance(node, ast.Assign) and usage.changes == usage.binds
-    return is_binding and _is_pure(statement.at(node.value))
+def is_fresh_start(statement: Statement, history: History) -> bool:
+    """Whether it binds names to something like ``0``, ``nd.zeros(3)`` or ``AverageMeter()``."""
+    made = history.calls_in(statement)
+    changes = history.usage_within(statement).changes.union(*map(history.changed_arguments, made))
+    is_pure = all(history.is_users(call) or _is_pure_call(call) for call in made)
+    return _is_binding(statement) and is_pure and not changes
+
+
+def _is_binding(statement: Statement) -> bool:
+    usage = statement.usage
+    return isinstance(statement.node, ast.Assign) and usage.changes == usage.binds
 
 
 def is_cast(statement: Statement) -> bool:
@@ -56,8 +64,12 @@ def sets_up(statement: Statement) -> bool:
 
 def _is_pure(expression: Spot) -> bool:
     """Whether it calls nothing of the user's, draws no random number and reads no file."""
-    callees = [calls.resolve(part) for part in expression.parts() if part.is_call]
-    return all(callee.name in _PURE or "metric" in callee.module.split(".") for callee in callees)
+    return all(_is_pure_call(part) for part in expression.parts() if part.is_call)
+
+
+def _is_pure_call(call: Spot) -> bool:
+    callee = calls.resolve(call)
+    return callee.name in _PURE or "metric" in callee.module.split(".")
 
 
 def _kind(thing: Any, depth: int = 3) -> Literal["plain", "description", "data"]:

@@ -8,10 +8,10 @@ needs anything else to be as it was, there is no cell.
 from __future__ import annotations
 
 import ast
-from typing import Sequence
+from typing import Iterator, Sequence
 
 from mxdtype_nb.diagnose import spoiling
-from mxdtype_nb.fixes.cell import repeatable
+from mxdtype_nb.fixes.cell import files, repeatable
 from mxdtype_nb.fixes.cell.revision import Revision
 from mxdtype_nb.fixes.cell.timeline import Timeline
 from mxdtype_nb.mx import models
@@ -146,8 +146,10 @@ class Selection:
         for name in [] if statement in self._revision.added else self._history.reads(statement):
             if timeline.binding(name, statement) in self._chosen and self._restore(name, statement):
                 continue
-            has_read = statement in self.resumed and name in timeline.usage(statement).reads
+            has_read = name in timeline.usage(statement).reads
             if has_read and models.is_used_iterator(self._variables.get(name)):
+                if self._restore(name, statement):
+                    continue
                 raise NoCell(f"line {statement.line} has taken items from {name}")
             since = [statement, *timeline.after(statement)]
             changers = [other for other in since if timeline.has_changed(other, name)]
@@ -158,7 +160,11 @@ class Selection:
         """Whether it holds weights, or nothing that the reader needs from before its first run."""
         thing, usage = self._variables.get(name), self.timeline.usage
         if models.has_weights(thing):
-            return not (models.is_model(thing) and any(name in usage(s).binds for s in changers))
+            if name in usage(reader).compounds and not self._aftermath.is_training:
+                return False
+            if not models.is_model(thing):  # such as a list of models
+                return name not in usage(reader).tallies
+            return not any(name in usage(s).binds for s in changers)
         is_bound_by_a_pass = hasattr(reader.node, "body") and name in reader.usage.binds
         return is_bound_by_a_pass and self.timeline.binding(name, reader) is None
 
@@ -206,7 +212,7 @@ class Selection:
             is_kept = self._aftermath.is_training and changed - later.usage.tallies
             if changed and (later not in self.resumed or is_kept):
                 return False
-        return repeatable.is_pure_assignment(binding)
+        return repeatable.is_fresh_start(binding, self._history)
 
     def _only_fills(self, name: str, statements: Sequence[Statement]) -> bool:
         """Whether they only store into it, as ``results[key] = score`` does."""
@@ -241,6 +247,11 @@ class Selection:
             is_replaced = name in usage.binds or not models.is_model(thing)
             if is_replaced and models.holds_a_block(thing):
                 raise NoCell(f"line {statement.line} would replace the trained model in {name}")
+        if self._aftermath.has_trained and not self._aftermath.inner_model:
+            for call in self._history.calls_in(statement):
+                forced = call.argument("force_reinit") or call.argument("force_init")
+                if forced and call.spelled_name != "init_optimizer" and forced.text != "False":
+                    raise NoCell(f"{call.place()} would initialize the trained weights again")
 
     def _check_changes_in_place(self, statement: Statement) -> None:
         """Those made under another name: to an item, an argument, or the object of a method."""
@@ -254,10 +265,21 @@ class Selection:
                 if any(kind.__name__ == owner for kind in type(self._variables.get(name)).__mro__):
                     self.continued.update(f"{name}.{tally}" for tally in carried.tallies)
                     changed.update([name] if carried.updates else [])
+        changed.update(self._accumulated(statement))
         changed.difference_update(*(s.usage.always_binds for s in self._chosen - {statement}))
         if changed and not self._aftermath.is_training:
             raise NoCell(f"line {statement.line} has already changed {min(changed)} in place")
         self.continued |= changed
+
+    def _accumulated(self, statement: Statement) -> Iterator[str]:
+        """What its calls have added to, outside any variable."""
+        made = self.timeline.calls_made(statement)
+        for call in filter(files.appends, made):
+            yield f"the file of {call.place()}"
+        if any(call.spelled_name == "backward" for call in made):
+            for name in self._history.reads(statement):
+                if models.adds_gradients(self._variables.get(name)):
+                    yield f"the gradients of {name}"
 
     def _calls(self, statement: Statement) -> set[str]:
         return {call.spelled_name for call in self._history.calls_in(statement)}

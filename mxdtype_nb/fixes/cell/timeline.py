@@ -35,8 +35,16 @@ class Timeline:
         return next((s for s in reversed(self.before(reader)) if name in s.usage.binds), None)
 
     def has_changed(self, statement: Statement, name: str) -> bool:
-        is_module = inspect.ismodule(self._revision.session.variables.get(name))
-        return name in self.usage(statement).changes and not is_module
+        thing = self._revision.session.variables.get(name)
+        is_code = inspect.ismodule(thing) or inspect.isclass(thing)
+        return name in self.usage(statement).changes and not is_code
+
+    def calls_made(self, statement: Statement) -> list[Spot]:
+        """The calls that it may have finished, as far as it has run."""
+        if not self.progress(statement):
+            return self._revision.history.calls_in(statement)
+        parts = self._revision.original[statement].parts()
+        return [part for part in parts if part.is_call and _has_returned(part, self._aftermath)]
 
     def progress(self, statement: Statement) -> Position | None:
         """Where it stopped, if it did, and if nothing of it beyond that place has run."""
@@ -85,7 +93,10 @@ class Timeline:
             if usage_of(loop.target).binds & updates:  # as in: for row in rows: row /= 255
                 updates |= set(filter(self._holds_its_items, usage_of(loop.iter).reads))
         binds, tallies = own.binds | within.binds, own.tallies | within.tallies
-        return dataclasses.replace(own, binds=binds, updates=updates, tallies=tallies)
+        compounds = own.compounds | within.compounds
+        return dataclasses.replace(
+            own, binds=binds, updates=updates, tallies=tallies, compounds=compounds
+        )
 
     def _holds_its_items(self, name: str) -> bool:
         """Unlike a DataLoader, which makes new ones for each pass."""

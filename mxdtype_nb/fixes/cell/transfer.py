@@ -101,7 +101,23 @@ def _refreshing(
         elif models.is_data_iterator(thing) and held.code in inputs and models.is_used_up(thing):
             reader = next(s for s in statements if held.code in revision.history.reads(s))
             if reader in revision.reached and not reader.text.startswith(f"{held.code}.reset("):
+                _check_read_from_start(revision, reader, held.code)
                 yield f"{held.code}.reset()  # the failed cell has read from it"
+
+
+def _check_read_from_start(revision: Revision, reader: Statement, name: str) -> None:
+    """A reset goes back too far for code that takes batch by batch after earlier code did."""
+
+    def calls_on_it(statement: Statement) -> set[str]:
+        made = revision.history.calls_in(statement) if name in statement.usage.reads else ()
+        return {call.spelled_name for call in made}
+
+    if "next" in calls_on_it(reader):
+        for earlier in reversed(revision.reached[: revision.reached.index(reader)]):
+            if name in earlier.usage.binds or "reset" in calls_on_it(earlier):
+                return
+            if "next" in calls_on_it(earlier):
+                raise NoCell(f"line {reader.line} has taken items from {name}")
 
 
 def _needs_a_new_graph(held: Held, inputs: set[str]) -> bool:

@@ -103,6 +103,13 @@ def _check_covered(
         names = statement.usage.changes | statement.usage.calls_on.keys()
         if not covered or (names - rebound and not names & covered):
             raise NoCell(f"{statement.place()} has run, and no conversion does what its edit would")
+    remade = set().union(*(statement.usage.always_binds for statement in selection.statements))
+    failed, fault_at = revision.session.cells[-1], revision.session.aftermath.fault_at
+    for statement in revision.deleted:
+        left = (statement.usage.binds & statement.usage.reads) - covered - remade
+        is_at_fault = statement.document is failed and statement.covers(fault_at)
+        if left or (is_at_fault and statement.usage.binds):
+            raise NoCell(f"{statement.place()} has run, and cannot be undone")
     for statement in [] if covered else selection.updated:
         kind = revision.session.variables.get(statement.node.name)
         is_built_again = any(
@@ -111,7 +118,6 @@ def _check_covered(
         if not is_built_again and _construction(statement) != _construction(
             revision.original[statement]
         ):
-            remade = set().union(*(s.usage.always_binds for s in selection.statements))
             for held in holders.walk(revision.session.variables):
                 if (
                     any(kind is base for base in type(held.thing).__mro__)

@@ -10,7 +10,7 @@ from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, origins, parameters
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Aim, Rank
+from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.mx import models
 from mxdtype_nb.source import editing
 
@@ -31,7 +31,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
             f"Remove {spelling.brief(statements[0])}: AMP casts to float16 by itself",
             [change for cast in statements for change in editing.delete(cast.statement)],
             Effect(dict.fromkeys(values, "float32")),
-            Rank(aim=Aim.UNDO_WHAT_CANNOT_WORK),
+            Priority(aim=Aim.UNDO_WHAT_CANNOT_WORK),
             "the parameters are stored in float32, as AMP intends",
         )
 
@@ -55,7 +55,7 @@ def for_converted_graph(situation: Situation) -> Iterator[Draft]:
             f"Skip {call.spelled_name} here: this device has no float16 {step.call.op}",
             editing.replace(call, f"({', '.join(texts)})" if texts[1:] else texts[0]),
             _undone(casts),
-            Rank(aim=Aim.UNDO_WHAT_CANNOT_WORK),
+            Priority(aim=Aim.UNDO_WHAT_CANNOT_WORK),
             "all of it runs in float32",
         )
 
@@ -71,7 +71,7 @@ def without_float16(situation: Situation) -> Iterator[Draft]:
             f"Keep AMP in float32 here: this device has no float16 {step.call.op}",
             editing.set_keyword(call, "target_precision_ops", "[]"),
             _undone(casts),
-            Rank(aim=Aim.UNDO_WHAT_CANNOT_WORK),
+            Priority(aim=Aim.UNDO_WHAT_CANNOT_WORK),
             "all of it runs in float32; restart the kernel, because AMP starts only once",
         )
 

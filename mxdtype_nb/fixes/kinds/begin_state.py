@@ -7,13 +7,13 @@ from typing import Iterator
 from mxdtype_nb.core.graph import Value
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.source import editing
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     scene, call, step = situation.scene, odd.origin.maker, odd.root.step
     if not call or not step or calls.name_of(call) != "unroll" or not call.receiver:
         return

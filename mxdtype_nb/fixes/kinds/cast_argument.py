@@ -7,15 +7,15 @@ from typing import Iterator
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.graph import Value
 from mxdtype_nb.core.propagate import Effect
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.uses import Use
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_input
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """As in ``arange(n, dtype=length.dtype)``, which leaves no trace in a lineage."""
     scene, step, maker = situation.scene, situation.fault.step, odd.root.step
     if not maker or scene.is_direct(maker) or not dtypes.is_float(odd.source):
@@ -33,6 +33,6 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
                     f"Cast {spelling.brief(spot)} to {odd.target}",
                     cast_input.cast(scene, spot, use, dtype.text, odd.target),
                     Effect({odd.root: odd.target}, reads),
-                    Rank(site=Site.UPSTREAM),
+                    Priority(place=EditPlace.UPSTREAM),
                     dtypes.loss(odd.source, odd.target) or "",
                 )

@@ -7,16 +7,16 @@ from typing import Iterator
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.propagate import Effect
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.uses import uses
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_input
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.source import editing, names
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     scene = situation.scene
     for use in uses(scene, cast_input.links_to_cast(odd))[:1]:
         spot, maker = use.arguments[0], use.value.step
@@ -33,6 +33,6 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
                 f"Keep {spelling.brief(spot)} in {odd.target}",
                 cast_input.cast(scene, stored, use, literal, odd.target),
                 Effect(values={use.value: odd.target}),
-                Rank(site=Site.VARIABLE),
+                Priority(place=EditPlace.VARIABLE),
                 dtypes.loss(odd.source, odd.target) or "",
             )

@@ -8,11 +8,11 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.context import Scope
 from mxdtype_nb.core.propagate import Effect
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import blocks, models, quirks
 from mxdtype_nb.mx.hooks.gluon import history_of
 from mxdtype_nb.mx.loading import mxnet
@@ -22,7 +22,7 @@ from mxdtype_nb.source.documents import Spot
 MOST_NAMED = 4
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     parameter, reader = odd.root.owner, odd.links[-1].reader
     if parameter is None or odd.root.is_gradient or not reader.scope:
         return
@@ -31,17 +31,17 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
     is_norm = ops.is_batch_norm(reader.call.op) and odd.target == dtypes.DEFAULT
     steps = [fault.step for fault in situation.alike] if odd.root is odd.value else [reader]
     scopes = [step.scope for step in steps if step.scope and step.scope.root is reader.scope.root]
-    site = Site.EDGE_OF_MODEL if odd.root is odd.value else Site.UPSTREAM
-    rank = Rank(strands_optimizer_state=models.has_optimizer_state(parameter), site=site)
+    place = EditPlace.EDGE_OF_MODEL if odd.root is odd.value else EditPlace.UPSTREAM
+    priority = Priority(strands_optimizer_state=models.has_optimizer_state(parameter), place=place)
     whole = [_widest(scope, odd.source, is_norm) for scope in scopes]
     if all(block is not None for block in whole) and parameter in blocks.all_parameters(whole[0]):
         distinct = list({id(block): block for block in whole}.values())
-        yield from cast_blocks(situation, distinct, odd.source, odd.target, rank)
+        yield from cast_blocks(situation, distinct, odd.source, odd.target, priority)
         layers = list({id(scope.block()): scope.block() for scope in scopes}.values())
         if list(map(id, layers)) != list(map(id, distinct)):
-            yield from cast_blocks(situation, layers, odd.source, odd.target, rank)
+            yield from cast_blocks(situation, layers, odd.source, odd.target, priority)
     else:
-        yield from _cast_parameters(situation, odd, reader.scope.root.block(), rank)
+        yield from _cast_parameters(situation, odd, reader.scope.root.block(), priority)
 
 
 def _widest(scope: Scope | None, dtype: str, only_own: bool) -> Any:
@@ -62,7 +62,7 @@ def retyped(parameters: Iterable[Any], dtype: str) -> Effect:
 
 
 def cast_blocks(
-    situation: Situation, targets: Sequence[Any], source: str, target: str, rank: Rank
+    situation: Situation, targets: Sequence[Any], source: str, target: str, priority: Priority
 ) -> Iterator[Draft]:
     step = situation.fault.step
     handle = spelling.handle_on(situation.scene, step, targets)
@@ -89,7 +89,7 @@ def cast_blocks(
         editing.insert_before(handle.statement, "\n".join(lines)),
         retyped((p for block in targets for p in blocks.parameters_cast_to(block, target)), target)
         + _sparing_earlier(situation.scene, handle.statement, targets),
-        rank,
+        priority,
         _cost(source, target),
     )
 
@@ -109,7 +109,9 @@ def _sparing_earlier(scene: Scene, statement: Spot, targets: Sequence[Any]) -> E
     )
 
 
-def _cast_parameters(situation: Situation, odd: OddOne, root: Any, rank: Rank) -> Iterator[Draft]:
+def _cast_parameters(
+    situation: Situation, odd: OperandToCast, root: Any, priority: Priority
+) -> Iterator[Draft]:
     values = [odd.root]
     if odd.root is odd.value:
         inputs = (value for fault in situation.alike for value in fault.step.inputs)
@@ -138,7 +140,7 @@ def _cast_parameters(situation: Situation, odd: OddOne, root: Any, rank: Rank) -
         f"Cast {what} to {odd.target}",
         editing.insert_before(handle.statement, "\n".join(f"{e}.cast({literal})" for e in written)),
         retyped(owners, odd.target),
-        rank,
+        priority,
         _cost(odd.source, odd.target),
     )
 

@@ -12,28 +12,28 @@ from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.diagnose.uses import Use, uses
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx.arrays import is_array
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
 from mxdtype_nb.views.words import listing
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     links = links_to_cast(odd)
-    yield from _along(situation, odd, links, Site.FAILING_CALL)
+    yield from _along(situation, odd, links, EditPlace.FAILING_CALL)
     for index, link in enumerate(links[:-1]):
         if link.value.inferred:  # a weight that takes the dtype of its node's data
-            yield from _along(situation, odd, links[index + 1 :], Site.UPSTREAM)
+            yield from _along(situation, odd, links[index + 1 :], EditPlace.UPSTREAM)
 
 
 def _along(
-    situation: Situation, odd: OddOne, links: Sequence[Link], nearest: Site
+    situation: Situation, odd: OperandToCast, links: Sequence[Link], nearest: EditPlace
 ) -> Iterator[Draft]:
     scene = situation.scene
     # If only the user's own call lacks a kernel, a cast further out widens all that lies between.
@@ -45,15 +45,15 @@ def _along(
     for use in uses(scene, links):
         if not all(_is_castable(spot, use) for spot in use.arguments):
             continue
-        is_at_door = nearest is Site.FAILING_CALL and _is_at_the_models_door(scene, use, links)
-        site = Site.EDGE_OF_MODEL if is_at_door else nearest
+        is_at_door = nearest is EditPlace.FAILING_CALL and _is_at_the_models_door(scene, use, links)
+        place = EditPlace.EDGE_OF_MODEL if is_at_door else nearest
         if is_written_under(scene, use):
             if isinstance(use.call.parent.node, ast.Expr) or dtypes.is_float(odd.source):
                 continue  # the write would go to a copy
-            site = max(site, Site.VARIABLE)
+            place = max(place, EditPlace.VARIABLE)
         dtype = spelling.dtype_at(situation, use.call, odd.target)
         if not dtype.follows and spelling.ran_unwatched(scene, use.call):
-            site = max(site, Site.VARIABLE)
+            place = max(place, EditPlace.VARIABLE)
         try:
             changes = [
                 change
@@ -68,12 +68,12 @@ def _along(
             f"Cast {what} to {odd.target}",
             changes,
             Effect(reads=reads_through(scene, use, links[0].reader, odd.target, dtype.follows)),
-            Rank(gives_up_dtype=is_for_one_call and not use.is_direct, site=site),
+            Priority(gives_up_dtype=is_for_one_call and not use.is_direct, place=place),
             dtypes.loss(odd.source, odd.target) or "",
         )
 
 
-def links_to_cast(odd: OddOne) -> Sequence[Link]:
+def links_to_cast(odd: OperandToCast) -> Sequence[Link]:
     """The lineage, from the point at which a cast should be made."""
     if dtypes.is_float(odd.source) or not dtypes.is_float(odd.target):
         return odd.links

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import ast
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import lookup
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.diagnose.uses import Use, uses
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_input
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import Spot
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     scene = situation.scene
     for use in uses(scene, cast_input.links_to_cast(odd)):
         spot = use.arguments[0]
@@ -42,8 +42,8 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
             is_own = is_own and bindings[0].target.function == spot.function
             if cast_input.is_written_under(scene, use) and dtypes.is_float(odd.source):
                 continue  # the caller would no longer see the write
-        elif is_own and bindings[0].target.function != spot.function:
-            continue
+        elif (is_own or spot.function) and not _is_bound_beside(spot, bindings):
+            continue  # an assignment here would make another variable
         try:
             changes, since = _edit(situation, use, bindings[0] if is_own else None, literal, odd)
         except editing.Uneditable:
@@ -52,9 +52,17 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
             f"Cast the variable {name} to {odd.target}",
             changes,
             Effect(reads=dict.fromkeys(_reads(scene, use, since), odd.target)),
-            Rank(site=Site.VARIABLE if is_own or spot.function else Site.VARIABLE_OF_EARLIER_CELL),
+            Priority(
+                place=EditPlace.VARIABLE
+                if is_own or spot.function
+                else EditPlace.VARIABLE_OF_EARLIER_CELL
+            ),
             dtypes.loss(odd.source, odd.target) or "",
         )
+
+
+def _is_bound_beside(use: Spot, bindings: Sequence[names.Assignment]) -> bool:
+    return bool(bindings) and bindings[0].target.function == use.function
 
 
 def _reads(scene: Scene, use: Use, since: tuple[int, int]) -> Iterator[tuple[Step, Value]]:
@@ -85,7 +93,11 @@ def _is_returned(name: Spot) -> bool:
 
 
 def _edit(
-    situation: Situation, use: Use, binding: names.Assignment | None, literal: str, odd: OddOne
+    situation: Situation,
+    use: Use,
+    binding: names.Assignment | None,
+    literal: str,
+    odd: OperandToCast,
 ) -> tuple[list[editing.Change], tuple[int, int]]:
     """The changes, and the position from which they hold."""
     spot = use.arguments[0]

@@ -7,10 +7,10 @@ import math
 from typing import Iterator
 
 from mxdtype_nb.core import ops
-from mxdtype_nb.diagnose.blame import Reluctance
+from mxdtype_nb.diagnose.blame import CastCost
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank
+from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.source import editing
 
 # Both leave room: the first can be added to a score, and the second can be divided by.
@@ -34,7 +34,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     yield Draft(
         f"Use {sign}{text} instead of {sign}{first.text}, which float16 cannot hold",
         [change for spot in written for change in editing.replace(spot, text)],
-        rank=Rank(reluctance=Reluctance(rounds=not is_mask)),
+        priority=Priority(cast_cost=CastCost(rounds=not is_mask)),
         cost="a score that large is no longer masked" if is_mask else "results near zero change",
         rounds_to="" if is_mask else "float16",
     )

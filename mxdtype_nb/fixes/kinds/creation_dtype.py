@@ -12,12 +12,12 @@ from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.origins import How, origin_of
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import operators
 from mxdtype_nb.mx.arrays import is_array
 from mxdtype_nb.source import editing, names
@@ -26,7 +26,7 @@ from mxdtype_nb.source.documents import Spot
 _MOST_OUTSIDERS = 12
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     scene, maker, root = situation.scene, odd.origin.maker, odd.root
     passed_through = [link.value.step for link in odd.links[:-1] if link.value.step]
     is_computed = any(step.call.op != ops.PASS_ON for step in passed_through)
@@ -38,15 +38,15 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
     loss = dtypes.loss(odd.source, odd.target)
     dtype = spelling.dtype_at(situation, maker, odd.target)
     if not dtype.follows and spelling.ran_unwatched(scene, maker, odd.origin.trail):
-        site = Site.CODE_THAT_OTHER_CELLS_USE
+        place = EditPlace.CODE_THAT_OTHER_CELLS_USE
     elif odd.origin.how is How.CHOSEN:
-        site = Site.AUTHORS_CHOICE
+        place = EditPlace.AUTHORS_CHOICE
     elif is_computed and not dtypes.is_float(odd.source):  # the results would be other ones
-        site = Site.CHANGES_EARLIER_RESULTS
+        place = EditPlace.CHANGES_EARLIER_RESULTS
     elif root.step:
-        site = Site.SOURCE
+        place = EditPlace.SOURCE
     else:
-        site = Site.CHANGES_EARLIER_RESULTS if loss else Site.SOURCE_IN_EARLIER_CELL
+        place = EditPlace.CHANGES_EARLIER_RESULTS if loss else EditPlace.SOURCE_IN_EARLIER_CELL
     written = calls.dtype_argument(maker) or _positional_dtype(scene, maker, root.step)
     call = spelling.brief(maker, most=0) if written else spelling.brief(maker)
     title = f"Create {call} with dtype={editing.quoted(maker, odd.target)}"
@@ -58,10 +58,10 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         changes = editing.replace(written, dtype.text)
     else:
         changes = editing.set_keyword(maker, "dtype", dtype.text)
-    yield Draft(title, changes, effect, Rank(site=site), loss or "")
+    yield Draft(title, changes, effect, Priority(place=place), loss or "")
 
 
-def for_a_library(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def for_a_library(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """``split_and_load`` and its kin make float32 of NumPy data, but leave MXNet's arrays alone."""
     scene, step = situation.scene, situation.fault.step
     if step.call.op != ops.ALLOCATE or scene.is_direct(step):
@@ -95,7 +95,7 @@ def for_output(situation: Situation) -> Iterator[Draft]:
             )
 
 
-def _effect(scene: Scene, maker: Spot, odd: OddOne) -> Effect | None:
+def _effect(scene: Scene, maker: Spot, odd: OperandToCast) -> Effect | None:
     step = odd.root.step
     siblings = [s for s in scene.steps_under(maker) if step and s.call.op == step.call.op]
     if step and step.call.op not in ("Cast", ops.ALLOCATE):

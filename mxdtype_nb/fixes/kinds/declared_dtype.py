@@ -7,13 +7,13 @@ from typing import Iterator
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import origins
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.source import editing, names
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     root = odd.root
     if not root.declared or root.inferred or root.typed_at is not None:
         return
@@ -25,6 +25,6 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
             f"Declare {root.variable} as {odd.target}",
             editing.replace(written, editing.quoted(written, odd.target)),
             Effect(values={root: odd.target}),
-            Rank(site=Site.AUTHORS_CHOICE if is_chosen else Site.EDGE_OF_MODEL),
+            Priority(place=EditPlace.AUTHORS_CHOICE if is_chosen else EditPlace.EDGE_OF_MODEL),
             dtypes.loss(odd.source, odd.target) or "",
         )

@@ -9,7 +9,7 @@ from mxdtype_nb.diagnose import calls, lookup
 from mxdtype_nb.diagnose.refused_data import Refusal
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
@@ -50,13 +50,13 @@ def _at_the_call(refusal: Refusal, call: Spot) -> Iterator[Draft]:
         yield Draft(f"Give {call.spelled_name} the dtype by its name, {data.dtype}", changes)
         return
     for dtype in data.lossless:
-        literal, rank = editing.quoted(call, dtype), Rank(site=Site.FAILING_CALL)
+        literal, priority = editing.quoted(call, dtype), Priority(place=EditPlace.FAILING_CALL)
         if written:
             title = f"Ask {call.spelled_name} for {dtype} without loss"
-            yield Draft(title, editing.replace(written, literal), rank=rank)
+            yield Draft(title, editing.replace(written, literal), priority=priority)
         for given in call.arguments[: not written]:
             title = f"Cast {spelling.brief(given)} to {dtype} without loss"
-            yield Draft(title, editing.call_method(given, f"astype({literal})"), rank=rank)
+            yield Draft(title, editing.call_method(given, f"astype({literal})"), priority=priority)
 
 
 def _at_the_source(refusal: Refusal) -> Iterator[Draft]:
@@ -66,7 +66,7 @@ def _at_the_source(refusal: Refusal) -> Iterator[Draft]:
             yield Draft(
                 f"Cast {spelling.brief(source)} to {dtype} without loss",
                 editing.call_method(source, f"astype({editing.quoted(source, dtype)})"),
-                rank=Rank(site=Site.UPSTREAM),
+                priority=Priority(place=EditPlace.UPSTREAM),
             )
 
 

@@ -14,7 +14,7 @@ from mxdtype_nb.diagnose import calls, lookup, origins, parameters
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_block
-from mxdtype_nb.fixes.ordering import Aim, Rank
+from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.mx import blocks, models
 from mxdtype_nb.mx.arrays import dtype_name
 from mxdtype_nb.source import editing
@@ -47,7 +47,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
         if word and root.parameter:
             effect += _effect_of_cast(scene, root, model)
     if model is not None and any(root.parameter and not word for root, word in words.items()):
-        for draft in cast_block.cast_blocks(situation, [model], chosen, dtypes.DEFAULT, Rank()):
+        for draft in cast_block.cast_blocks(situation, [model], chosen, dtypes.DEFAULT, Priority()):
             changes, effect = changes + draft.changes, effect + draft.effect
     is_model = any(value.is_weight for value in (*step.inputs, *roots))
     what = "the whole model" if is_model else "all of it"
@@ -59,7 +59,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
             title,
             changes,
             effect,
-            Rank(aim=Aim.UNDO_WHAT_CANNOT_WORK if _has_no_kernels(situation, chosen) else aim),
+            Priority(aim=Aim.UNDO_WHAT_CANNOT_WORK if _has_no_kernels(situation, chosen) else aim),
             "doubles its memory" if chosen == "float16" else dtypes.loss(chosen, "float32") or "",
         )
 

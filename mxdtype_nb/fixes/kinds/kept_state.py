@@ -9,7 +9,7 @@ from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, parameters
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import models
 from mxdtype_nb.mx.arrays import dtype_of, flatten, is_array
 from mxdtype_nb.source import editing
@@ -54,7 +54,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
             causes[0].statement, _CAST.format(updater=updater, trainer=name, cast=each)
         ),
         Effect(replaced=frozenset(other for other in scene.steps if other.optimizer)),
-        Rank(site=Site.SOURCE if loads else Site.AFTERMATH),
+        Priority(place=EditPlace.SOURCE if loads else EditPlace.AFTERMATH),
         dtypes.loss(dtype_of(flatten(states)[0]), weight.dtype) or "" if states else "",
     )
 

@@ -26,7 +26,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
         return
     if not scene.rules.check(step, ["float32"] * len(given)).ran:
         return
-    cast = parameters.last_cast_to(scene, given[-1])
+    cast = parameters.cast_behind(scene, step, given[-1])
     is_near = cast and cast.document is call.document and cast.function == call.function
     if cast and is_near and cast.start < call.start:
         yield Draft(
@@ -42,7 +42,7 @@ def after_a_first_call(situation: Situation) -> Iterator[Draft]:
     scene, (step, given, *_) = situation.scene, situation.fault
     if not step.scope or not step.passes_through("mxnet/initializer.py"):
         return
-    cast, takes = parameters.last_cast_to(scene, given[-1]), step.scope.root.takes or (None,)
+    cast, takes = parameters.cast_behind(scene, step, given[-1]), step.scope.root.takes or (None,)
     module = cast and spelling.name_of_arrays(cast)
     if not cast or not cast.receiver or not module or None in takes:
         return

@@ -10,12 +10,12 @@ from mxdtype_nb.core.context import Scope
 from mxdtype_nb.core.graph import Step
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_block, operator_island
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.source import editing, names
@@ -36,7 +36,7 @@ def {name}(layer):
 """
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     scope, suspect = situation.fault.step.scope, situation.fault.verdict.suspect
     if not scope or not (
         operator_island.is_called_for(situation, odd) or is_built_in(situation, odd)
@@ -53,7 +53,7 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         yield from _island(situation, odd, scopes, ())
 
 
-def is_built_in(situation: Situation, odd: OddOne) -> bool:
+def is_built_in(situation: Situation, odd: OperandToCast) -> bool:
     """Whether the other operand is a float32 array that a library makes for itself."""
     scene, step = situation.scene, situation.fault.step
     if situation.kind != "mismatch" or (odd.source, odd.target) != ("float16", dtypes.DEFAULT):
@@ -64,7 +64,7 @@ def is_built_in(situation: Situation, odd: OddOne) -> bool:
     return any(is_own) and not scene.is_direct(step)
 
 
-def for_results(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def for_results(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """Let some sub-blocks return float32, for a parent whose own arithmetic needs that."""
     scene, step = situation.scene, situation.fault.step
     if not step.scope or not (is_built_in(situation, odd) or situation.kind == "unsupported"):
@@ -90,7 +90,7 @@ def for_results(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         f"Let {listing(written, 2)} return {odd.target}; the weights stay {odd.source}",
         editing.insert_before(handle.statement, "\n".join(lines)),
         Effect(reads={(reader, v): odd.target for v in feeding for reader in scene.readers(v)}),
-        Rank(site=Site.EDGE_OF_MODEL),
+        Priority(place=EditPlace.EDGE_OF_MODEL),
         f"what follows them is computed in {odd.target}",
     )
 
@@ -101,7 +101,7 @@ def _in_same_model(scope: Scope, steps: Iterable[Step]) -> list[Scope]:
 
 
 def _island(
-    situation: Situation, odd: OddOne, scopes: Sequence[Scope], staying: Sequence[Scope]
+    situation: Situation, odd: OperandToCast, scopes: Sequence[Scope], staying: Sequence[Scope]
 ) -> Iterator[Draft]:
     """The results of the layers in `staying` are not cast back."""
     scene, step, root = situation.scene, situation.fault.step, scopes[0].root.block()
@@ -154,7 +154,7 @@ def _island(
         + (_tolerant_loads(scene, handle, root) if is_retyped else []),
         _effect(scene, scopes, staying if is_cast_back else scopes, odd)
         + cast_block.retyped(owned, odd.target),
-        Rank(site=Site.LAYER_AROUND_CALL if is_users_call else Site.SOURCE),
+        Priority(place=EditPlace.LAYER_AROUND_CALL if is_users_call else EditPlace.SOURCE),
         "adds a cast before and after each such layer"
         + f", whose parameters become {odd.target}: load checkpoints with cast_dtype=True"
         * is_retyped,
@@ -184,7 +184,9 @@ def _tolerant_loads(scene: Scene, handle: spelling.Handle, root: Any) -> list[ed
     ]
 
 
-def _effect(scene: Scene, scopes: Sequence[Scope], staying: Sequence[Scope], odd: OddOne) -> Effect:
+def _effect(
+    scene: Scene, scopes: Sequence[Scope], staying: Sequence[Scope], odd: OperandToCast
+) -> Effect:
     members: dict[Scope, set[Step]] = {scope: set() for scope in scopes}
     for step in scene.steps:
         scope = step.scope if step.call.op != ops.PASS_ON else None

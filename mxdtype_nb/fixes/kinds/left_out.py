@@ -7,11 +7,11 @@ from typing import Iterator
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import parameters
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_block
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_name, dtype_of, is_array, tag_of
 from mxdtype_nb.mx.holders import Held
@@ -25,7 +25,7 @@ for {each} in {members}:
         {each}.cast("{dtype}")"""
 
 
-def unregistered_blocks(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def unregistered_blocks(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     scene, scope = situation.scene, odd.links[-1].reader.scope
     while scope and scope.is_registered:
         scope = scope.parent
@@ -41,7 +41,7 @@ def unregistered_blocks(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         if getattr(spot.function.node, "name", "") == "__init__"
         if getattr(spot.function.parent.node, "name", "") == scope.parent.type
     ]
-    cast = parameters.last_cast_to(scene, odd.target)
+    cast = parameters.cast_behind(scene, situation.fault.step, odd.target)
     path = spelling.path_between(scope.root.block(), parent)
     if stores and stores[0].function:  # after the last line that fills it
         own = [s for s in stores[0].ancestors() if s.parent == stores[0].function][-1]
@@ -70,7 +70,7 @@ def unregistered_blocks(situation: Situation, odd: OddOne) -> Iterator[Draft]:
     )
 
 
-def dtype_settings(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def dtype_settings(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """A library's block that makes its own arrays in ``self.dtype``, such as its first state."""
     scene, maker = situation.scene, odd.root.step
     scope = maker.scope if maker and not scene.is_direct(maker) else None
@@ -95,7 +95,7 @@ def dtype_settings(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         )
 
 
-def held_arrays(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def held_arrays(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """Such as a table of positions that a library's block has as an attribute."""
     scene, reader = situation.scene, odd.links[-1].reader
     root = reader.scope.root.block() if reader.scope else None
@@ -119,6 +119,6 @@ def held_arrays(situation: Situation, odd: OddOne) -> Iterator[Draft]:
                 handle.statement, "\n".join(f"{e} = {e}.astype({dtype})" for e in written)
             ),
             Effect({tag_of(array) or odd.root: odd.target for _, _, array in alike}),
-            Rank(site=Site.EDGE_OF_MODEL),
+            Priority(place=EditPlace.EDGE_OF_MODEL),
             dtypes.loss(odd.source, odd.target) or "",
         )

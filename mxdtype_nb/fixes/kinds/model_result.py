@@ -6,15 +6,15 @@ from typing import Iterator
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.propagate import Effect
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_input
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.source import editing
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     scene, scope = situation.scene, odd.links[-1].reader.scope
     if (
         not scope
@@ -39,6 +39,6 @@ def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
         f"Cast what {spelling.brief(call)} returns to {odd.target}",
         changes,
         Effect(reads=dict.fromkeys(reads, odd.target)),
-        Rank(site=Site.UPSTREAM),
+        Priority(place=EditPlace.UPSTREAM),
         f"what follows it is computed in {odd.target}",
     )

@@ -9,7 +9,7 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds import cast_input
@@ -19,12 +19,12 @@ from mxdtype_nb.source import editing
 _CONVERTS = ("astype", "asnumpy", "asscalar", "item", "wait_to_read")
 
 
-def is_called_for(situation: Situation, odd: OddOne) -> bool:
+def is_called_for(situation: Situation, odd: OperandToCast) -> bool:
     floats = dtypes.is_float(odd.source) and dtypes.is_float(odd.target)
     return floats and (situation.kind == "unsupported" or situation.symptom is not None)
 
 
-def casting_back(situation: Situation, odd: OddOne, casts: Draft) -> Draft | None:
+def casting_back(situation: Situation, odd: OperandToCast, casts: Draft) -> Draft | None:
     """`casts` widens the operands of the user's own call; this narrows its result again."""
     scene, (step, _, verdict, _) = situation.scene, situation.fault
     call = scene.issuer(step)

@@ -13,7 +13,7 @@ from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import models
 from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.mx.hooks import events
@@ -55,9 +55,9 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     cast = weight and weight.parameter and parameters.origin(scene, weight.parameter, dtype)
     trainer = _trainer_call(scene, optimizer)
     is_stale = bool(cast) and optimizer.num_update > 1  # its state is from before the cast
-    later = Rank(site=Site.AFTERMATH)
+    later = Priority(place=EditPlace.AFTERMATH)
     for draft in master_copies(situation) if dtype == "float16" else ():
-        yield dataclasses.replace(draft, rank=later) if is_stale else draft
+        yield dataclasses.replace(draft, priority=later) if is_stale else draft
     if trainer and not is_stale:
         title = f"Keep the optimizer's state in {dtype}"
         cost = dtypes.loss(dtypes.DEFAULT, dtype) or ""
@@ -68,7 +68,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
             "Create a new Trainer after the cast",
             _new_trainer(scene, trainer, cast, step),
             effect,
-            Rank() if is_stale else later,
+            Priority() if is_stale else later,
             "the optimizer's state, such as its momentum, starts again",
         )
 

@@ -6,14 +6,14 @@ from typing import Iterator
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import calls
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.kinds.cast_block import retyped
 from mxdtype_nb.mx.arrays import dtype_name
 from mxdtype_nb.source import editing
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     call, parameter = odd.origin.maker, odd.root.owner
     if parameter is None or not call or calls.name_of(call) != "set_data" or not call.receiver:
         return

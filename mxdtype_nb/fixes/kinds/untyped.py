@@ -9,7 +9,7 @@ from mxdtype_nb.core import ops
 from mxdtype_nb.diagnose import calls, lookup
 from mxdtype_nb.diagnose.untyped import Untyped
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Rank, Site
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.source import editing
 
 _INFER_TYPE = """
@@ -35,7 +35,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
             yield Draft(
                 f"Give {prop.node.name} an infer_type, by which all its arrays follow the first",
                 editing.insert_after(prop.at(methods[-1]), _INFER_TYPE),
-                rank=Rank(site=Site.EDGE_OF_MODEL),
+                priority=Priority(place=EditPlace.EDGE_OF_MODEL),
             )
     for bind in scene.spots(step.stack)[:1]:
         if calls.name_of(bind) == "simple_bind":
@@ -44,5 +44,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
             if table:
                 is_written_out = isinstance(table.node, ast.Dict)
                 changes = editing.set_item(table, name, literal) if is_written_out else []
-            rank = Rank(site=Site.FAILING_CALL)
-            yield from [Draft(f"Bind {name} as {dtype}", changes, rank=rank)] * bool(changes)
+            priority = Priority(place=EditPlace.FAILING_CALL)
+            yield from [Draft(f"Bind {name} as {dtype}", changes, priority=priority)] * bool(
+                changes
+            )

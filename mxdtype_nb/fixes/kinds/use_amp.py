@@ -12,7 +12,7 @@ from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.ordering import Aim, Rank
+from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.mx import blocks, models, quirks
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
@@ -29,7 +29,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
         or models.is_amp_started()
     ):
         return
-    cast = parameters.last_cast_to(scene, "float16")
+    cast = parameters.cast_behind(scene, step, "float16")
     if not cast or not cast.receiver or not blocks.is_block(lookup.held(cast.receiver)):
         return
     written = calls.dtype_argument(cast)
@@ -44,7 +44,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
         f"Use AMP in place of {spelling.brief(cast)}",
         changes + scaling,
         Effect(replaced=frozenset(scene.steps)),
-        Rank(aim=Aim.MIXED_PRECISION),
+        Priority(aim=Aim.MIXED_PRECISION),
         f"the weights stay {dtypes.DEFAULT}, and AMP stays on until the kernel restarts"
         + "; the loss is not scaled" * (not scaling and bool(calls.to(scene.notebook, "Trainer"))),
     )

@@ -8,7 +8,7 @@ from typing import Iterator
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.propagate import Effect
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.blame import OddOne
+from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.mx import blocks
@@ -33,7 +33,7 @@ for {own}, {changed} in zip([part for part in {narrow} if part.grad_req != {null
 )
 
 
-def drafts(situation: Situation, odd: OddOne) -> Iterator[Draft]:
+def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """As ``clip_global_norm`` does to arrays, and GluonNLP's clipping to parameters."""
     scene, step = situation.scene, situation.fault.step
     is_widening = dtypes.is_float(odd.source) and not dtypes.loss(odd.source, odd.target)

@@ -15,7 +15,7 @@ from mxdtype_nb.diagnose.scene import Scene
 from mxdtype_nb.diagnose.uses import uses
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.mx import blocks
-from mxdtype_nb.records.diagram import BlockPath, Passage, Reach
+from mxdtype_nb.records.diagram import BlockAccess, BlockPath, Passage
 from mxdtype_nb.source.documents import Spot
 
 _MOST_INPUTS = 24
@@ -41,7 +41,7 @@ class LocatedDrawing(SceneDrawing):
             inspected=self._inspected_graph(),
         )
 
-    def _reaches(self) -> Iterator[tuple[BlockPath, Reach]]:
+    def _reaches(self) -> Iterator[tuple[BlockPath, BlockAccess]]:
         scopes = {path: scope for scope, path in reversed(list(self._paths.items())) if scope}
         firsts = {self.block_of(s)[:1]: s for s in reversed(list(self.node_ids)) if s.scope}
         for top, step in firsts.items():
@@ -53,7 +53,7 @@ class LocatedDrawing(SceneDrawing):
                 given = (scopes[path].takes if path in scopes else None) or ()
                 takes = tuple("".join(self.tensor_ids([v])) if v else "" for v in given)
                 hybridize = blocks.hybridize_call(block) or ""
-                yield path, Reach(code, _passage(handle.statement), takes, hybridize)
+                yield path, BlockAccess(code, _passage(handle.statement), takes, hybridize)
 
     def _passed_at(self, value: Value) -> tuple[Passage, ...]:
         """Nothing unless every reader is covered."""

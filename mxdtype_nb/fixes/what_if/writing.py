@@ -11,10 +11,10 @@ from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import joint_title
-from mxdtype_nb.fixes.ordering import Rank
+from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.fixes.proposal import NO_FAULT, Proposal, Splice
 from mxdtype_nb.mx import models, quirks
-from mxdtype_nb.records.diagram import BlockPath, Choice, Diagram, Passage, Reach, Tensor
+from mxdtype_nb.records.diagram import BlockAccess, BlockPath, Choice, Diagram, Passage, Tensor
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Document, Spot
 from mxdtype_nb.views.words import block_name
@@ -50,7 +50,7 @@ def proposal(
         title=writer.title,
         cost="; ".join([*filter(None, losses.values()), *writer.costs]),
         edits=edits,
-        rank=Rank(),
+        priority=Priority(),
         approach=None,
         fault=NO_FAULT,
         splices=tuple(Splice(c.document.name, c.start, c.end, c.text) for c in changes),
@@ -180,7 +180,7 @@ class _Writer:
         self._other_titles.append(f"Bind {spot.text} again with the new dtypes")
         self.costs.append(_NEW_BINDING)
 
-    def _reach(self, path: BlockPath) -> tuple[Reach, Spot]:
+    def _reach(self, path: BlockPath) -> tuple[BlockAccess, Spot]:
         reach = self._reaches.get(path)
         if not path:
             raise InputError("some parameters belong to no Gluon block, so no cast reaches them")

@@ -13,7 +13,7 @@ import numpy
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call, Step
-from mxdtype_nb.core.values.measurements import Measurements, Site
+from mxdtype_nb.core.values.measurements import CallStats, Measurements
 from mxdtype_nb.core.values.symptoms import Grade
 from mxdtype_nb.errors import in_brief
 from mxdtype_nb.mx import operators, quirks, symbols
@@ -147,10 +147,10 @@ class Checker:
         """The user's arrays outlive the run; their twins must not."""
         self._twins.release()
 
-    def _visit(self, step: Step) -> Site:
+    def _visit(self, step: Step) -> CallStats:
         site = self._ledger.sites.get(step)
         if site is None:
-            site = self._ledger.sites[step] = Site(_is_narrow(step))
+            site = self._ledger.sites[step] = CallStats(_is_narrow(step))
             self._ledger.keep_optimizer(step)
             if _waits_for_other_devices(step):
                 self._notes[SYNCHRONIZED] = None
@@ -159,7 +159,7 @@ class Checker:
         site.visits += 1
         return site
 
-    def _is_due(self, site: Site, arrays: Sequence[Any]) -> bool:
+    def _is_due(self, site: CallStats, arrays: Sequence[Any]) -> bool:
         """A twin is followed to its first reader at least; a mask may be read at every step."""
         found = [twin for twin in map(twins.twin_of, arrays) if twin]
         is_new = any(not twin.is_taken_up for twin in found)
@@ -234,7 +234,7 @@ class Checker:
                 for value, array in zip((*step.inputs, *step.outputs), (*node.inputs, *outputs)):
                     value.dtype = dtype_of(array)
                 step.layouts = tuple(map(layout_of, node.inputs))
-                self._ledger.sites[step] = Site(_is_narrow(step), graph=whole)
+                self._ledger.sites[step] = CallStats(_is_narrow(step), graph=whole)
             yield node, outputs
 
     def _opened(self, entry: Entry) -> list[Entry]:

@@ -8,7 +8,7 @@ from typing import Iterator
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Step
 from mxdtype_nb.core.values import updates
-from mxdtype_nb.core.values.measurements import Site, Suspect
+from mxdtype_nb.core.values.measurements import CallStats, Suspect
 from mxdtype_nb.core.values.symptoms import Cause, Symptom
 
 _MOST_SUSPECTS = 500
@@ -16,8 +16,8 @@ _MOST_SUSPECTS = 500
 
 class Ledger:
     def __init__(self) -> None:
-        # A step that the recorder forgets takes its Site with it.
-        self.sites: weakref.WeakKeyDictionary[Step, Site] = weakref.WeakKeyDictionary()
+        # A step that the recorder forgets takes its CallStats with it.
+        self.sites: weakref.WeakKeyDictionary[Step, CallStats] = weakref.WeakKeyDictionary()
         self._suspects: dict[tuple[Step, bool], Suspect] = {}
         self._optimizers: dict[int, object] = {}
 

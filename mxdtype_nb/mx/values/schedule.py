@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Hashable
 
-from mxdtype_nb.core.values.measurements import Site
+from mxdtype_nb.core.values.measurements import CallStats
 
 _ALLOWANCE = 4000.0  # small calls, which take a second or two
 _ELEMENTS_PER_CALL = 20_000
@@ -23,7 +23,7 @@ class Schedule:
         self._allowance = _ALLOWANCE
         self._closer_looks = 0
 
-    def is_due(self, site: Site) -> bool:
+    def is_due(self, site: CallStats) -> bool:
         visits = site.visits
         is_due = self._allowance > 0 or site.is_growing or visits in _EARLY_VISITS
         is_due = is_due or not visits % _INTERVAL

@@ -16,7 +16,7 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call
 from mxdtype_nb.core.values import gaps, symptoms
-from mxdtype_nb.core.values.measurements import Site, Suspect, Tally
+from mxdtype_nb.core.values.measurements import CallStats, Suspect, Tally
 from mxdtype_nb.core.values.symptoms import Grade, Symptom
 from mxdtype_nb.mx.arrays import context, dtype_of, layout_of, tag_of
 from mxdtype_nb.mx.loading import mxnet
@@ -87,7 +87,7 @@ class Twins:
         for twin in self._alive:
             twin.array = None
 
-    def check(self, operation: Operation, outputs: Sequence[Any], site: Site | None) -> None:
+    def check(self, operation: Operation, outputs: Sequence[Any], site: CallStats | None) -> None:
         """`site` is None for a view."""
         twins = list(map(current_twin_of, operation.inputs))
         if operation.call.writes and operation.call.op in ("_copyto", "_full"):
@@ -109,7 +109,9 @@ class Twins:
         ):  # a view has done nothing with it yet
             twin.take_up()
 
-    def check_import(self, operation: Operation, source: Array, array: Any, site: Site) -> None:
+    def check_import(
+        self, operation: Operation, source: Array, array: Any, site: CallStats
+    ) -> None:
         """`source` is the NumPy array that `array` was filled from."""
         gap = gaps.compare(numbers(array), source)
         site.results[0] = gap.extent | site.results.get(0)
@@ -119,7 +121,7 @@ class Twins:
             self._raise_suspicion(operation, array, symptom, wide.reshape(array.shape))
 
     def _own_losses(
-        self, operation: Operation, outputs: Sequence[Any], site: Site
+        self, operation: Operation, outputs: Sequence[Any], site: CallStats
     ) -> dict[int, tuple[Symptom, Any]]:
         """By output: what this call loses of inputs that are taken to be right."""
         call, found = operation.call, {}
@@ -223,7 +225,7 @@ def _wider(operation: Operation, outputs: Sequence[Any], twins: Sequence[Any] = 
 
 
 def _tally(
-    operation: Operation, site: Site, i: int, got: Array, wanted: Array, gap: gaps.Gap
+    operation: Operation, site: CallStats, i: int, got: Array, wanted: Array, gap: gaps.Gap
 ) -> None:
     """Note how much of an update, or of the smaller term of a sum, changed nothing."""
     call, inputs = operation.call, operation.inputs

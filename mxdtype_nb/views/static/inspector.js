@@ -161,6 +161,14 @@ class Inspector {
     if (matches.length) await this.reveal(matches[at]);
   }
 
+  async #tryFix(button) {
+    Object.assign(button, { disabled: true, textContent: "Trying…" });
+    const about = await this.ask("try", { number: Number(button.dataset.try) });
+    if (!about) return Object.assign(button, { disabled: false, textContent: "Try it" });
+    fill(this.#panel("fixes"), about.fixes);
+    this.suppose({ fix: this.fix, choices: this.choices });
+  }
+
   async #save() {
     const answer = await this.ask("save");
     if (answer) download("dtype-report.html", "text/html", answer.page);
@@ -206,6 +214,7 @@ class Inspector {
       const fix = Number(dataset.preview);
       this.suppose(fix === this.fix ? {} : { fix });
     });
+    on(root, "click", "[data-try]", (button) => this.#tryFix(button));
     on(root, "click", "[data-show]", ({ dataset }) => this.reveal(dataset.show));
     on(root, "click", "[data-tab]", ({ dataset }) => {
       this.#showTab(dataset.tab);

@@ -112,7 +112,11 @@ def test_from_a_failing_cell_to_a_fix_and_a_reopened_notebook(lab, expect):
     with lab.page.expect_download() as download:
         widget.get_by_role("button", name="Save report").click()
     assert "self.head(" in Path(download.value.path()).read_text("utf-8")
-    tab(widget, "Fixes")
+    other = tab(widget, "Fixes").locator(".mxd-fix").nth(1)
+    expect(other).to_contain_text("it has not been tried")
+    other.get_by_role("button", name="Try it").click()
+    expect(other.locator(".mxd-verified")).to_be_visible()
+    expect(other.get_by_role("button", name="Copy the cell")).to_be_visible()
     fix.get_by_role("button", name="Copy").first.click()
     expect(fix).to_contain_text("Copied")
     copied = lab.page.evaluate("navigator.clipboard.readText()")

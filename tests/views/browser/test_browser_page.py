@@ -68,7 +68,7 @@ def test_without_scripts_the_page_has_its_drawing_and_asks_for_no_magic(browser,
         expect(page.locator(".mxd-fails")).to_be_visible()
         expect(page.locator('[data-panel="details"]')).to_contain_text("odd one out")
         expect(page.get_by_role("button")).to_have_count(0)
-        assert "%mxdtype" not in page.content()
+        assert "%mxdtype fix" not in page.content()
 
 
 def test_the_saved_svg_carries_its_colours(page, visit):

@@ -4,45 +4,76 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import NamedTuple, Sequence
+from typing import Sequence
 
 from mxdtype_nb.errors import in_brief
-from mxdtype_nb.fixes.bench import SHORT, Bench
 from mxdtype_nb.fixes.cell import writing
 from mxdtype_nb.fixes.cell.conversions import Conversion
 from mxdtype_nb.fixes.cell.costs import costs
-from mxdtype_nb.fixes.cell.from_top import FromTop
 from mxdtype_nb.fixes.cell.revision import Revision, Session
 from mxdtype_nb.fixes.cell.selection import NoCell
-from mxdtype_nb.fixes.proposal import Fingerprint
+from mxdtype_nb.fixes.proposal import NO_FAULT, Fingerprint
 from mxdtype_nb.mx import models
 from mxdtype_nb.records.finding import Edit
 from mxdtype_nb.sandbox.main_module import Command
-from mxdtype_nb.sandbox.program import Piece, Program, Trial
+from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.source.documents import Document
+from mxdtype_nb.trials.attempt import Attempt, Check, Stage
+from mxdtype_nb.trials.from_top import FromTop
+from mxdtype_nb.trials.outcome import Trial
+from mxdtype_nb.trials.runner import SHORT, TrialRunner
 
 _CELL_FAILS = "the notebook runs from its top with this edit, but the live session does not"
 
 
-class Check(NamedTuple):
-    """The trial that decides on some edits, and the cell that may be offered for them."""
+class OutOfTrials(Exception):
+    """No more can be made. If that needs explaining, the text completes "because ..."."""
 
-    trial: Trial
-    cell: str = ""
-    no_cell: str = ""  # why there is none
-    cost: tuple[str, ...] = ()  # of running the cell
+
+def run(verifier: NotebookVerifier | ScriptVerifier, attempt: Attempt) -> Check:
+    """The trial that the attempt asks for. This is what the search calls."""
+    with verifier.runner.checking_values(attempt.checks_values):
+        if attempt.stage is Stage.FROM_THE_TOP and attempt.check and attempt.check.confirm:
+            return attempt.check.confirm()
+        if verifier.runner.time_left <= 0:
+            raise OutOfTrials
+        if attempt.stage is Stage.AFTER_RESTART:
+            return verifier.check_after_restart(attempt.edits)
+        check = _reaching_the_fault(verifier, attempt)
+    if check.trial.ending == "unconfined":
+        raise OutOfTrials(f"no trial can be confined here: {check.trial.reason}")
+    return check
+
+
+def _reaching_the_fault(verifier: NotebookVerifier | ScriptVerifier, attempt: Attempt) -> Check:
+    """A trial that proves something: it gets as far as the unedited code does, and that fails."""
+    check = verifier.check(attempt.edits, attempt.conversions, attempt.proposals[-1].fault)
+    is_for_a_fault = attempt.first.fault != NO_FAULT
+    if check.trial.ending != "finished" or check.trial.is_faithful or not is_for_a_fault:
+        return check
+    unedited, passes = verifier.unedited(bool(check.cell)), check.trial.cut.values()
+    if unedited.ending == "error" and verifier.runner.least_passes <= unedited.passes:
+        verifier.runner.least_passes = unedited.passes + 1
+        if any(count <= unedited.passes for count in passes):
+            return _reaching_the_fault(verifier, attempt)
+    if unedited.ending == "finished" or (passes and unedited.ending != "error"):
+        return check._replace(is_moot=True, confirm=None)
+    return check
 
 
 class ScriptVerifier:
-    def __init__(self, bench: Bench, command: Command) -> None:
-        self.bench, self._command = bench, command
+    def __init__(self, runner: TrialRunner, command: Command) -> None:
+        self.runner, self._command = runner, command
 
     def check(
         self, edits: Sequence[Edit], conversions: Sequence[Conversion], fault: Fingerprint | None
     ) -> Check:
         script = Piece(Document(self._command.path, "", "", {}))
         program = Program((script,), edits=tuple(edits), command=self._command)
-        return Check(self.bench.run(program, in_fork=False))
+        return Check(self.runner.run(program, in_fork=False))
+
+    def check_after_restart(self, edits: Sequence[Edit]) -> Check:
+        raise OutOfTrials  # every run of a script has started afresh
 
     def unedited(self, is_live: bool) -> Trial:
         return self._unedited
@@ -53,10 +84,10 @@ class ScriptVerifier:
 
 
 class NotebookVerifier:
-    def __init__(self, bench: Bench, session: Session) -> None:
-        self.bench, self._session = bench, session
+    def __init__(self, runner: TrialRunner, session: Session) -> None:
+        self.runner, self._session = runner, session
         self._unedited = Revision(session, ())
-        self._from_top = FromTop(bench, self._unedited)
+        self._from_top = FromTop(runner, self._unedited)
         self._is_slow_from_top = False
 
     def check(
@@ -69,13 +100,12 @@ class NotebookVerifier:
         except NoCell as reason:
             return Check(self._from_top.run(revision).trial, no_cell=str(reason))
         trial = self._run_live(cell.program)
-        live = Check(trial, cell.text, cost=costs(revision, cell, trial))
+        live = Check(trial, cell.text, cost=costs(revision, cell, trial.overwritten, trial.saw_all))
         if trial.ending in ("unconfined", "time"):
             return live
         if trial.ending == "finished":
-            return (
-                self._confirmed(live, revision, cell) if self._may_differ(revision, cell) else live
-            )
+            confirm = functools.partial(self._confirmed, live, revision, cell)
+            return live._replace(confirm=confirm) if self._may_differ(revision, cell) else live
         is_stuck = trial.diagnosis and trial.diagnosis.fault.is_at_same_call(fault)
         if trial.diagnosis and not (is_stuck or cell.keeps_old_results):
             return live
@@ -88,7 +118,8 @@ class NotebookVerifier:
         return live._replace(trial=top) if top.diagnosis and trial.diagnosis else live
 
     def check_after_restart(self, edits: Sequence[Edit]) -> Check:
-        """For state that no cell can reset, such as that of ``amp.init``."""
+        if not self.runner.fork:
+            raise OutOfTrials  # every trial has had a new process already
         trial, _ = self._from_top.run(Revision(self._session, edits), in_fork=False)
         return Check(trial, no_cell="it works only after a restart of the kernel")
 
@@ -107,13 +138,13 @@ class NotebookVerifier:
         return self._from_top.run(self._unedited).trial
 
     def _run_live(self, program: Program) -> Trial:
-        if self.bench.fork:
-            trial = self.bench.run(program)
+        if self.runner.fork:
+            trial = self.runner.run(program)
             if trial.ending != "stalled" and not trial.lacked_gpu:
                 return trial
-            self.bench.fork = None  # the session depends on a thread or a GPU, which no fork has
+            self.runner.fork = None  # the session depends on a thread or a GPU, which no fork has
         rebuild = self._from_top.rebuilding(program)
-        return self.bench.run(dataclasses.replace(program, rebuild=rebuild))
+        return self.runner.run(dataclasses.replace(program, rebuild=rebuild))
 
     def _may_differ(self, revision: Revision, cell: writing.FixCell) -> bool:
         """Whether the notebook may fail from its top, though the cell has run.
@@ -148,7 +179,7 @@ def without_trial(
     revision = Revision(session, edits)
     try:
         cell = writing.write(revision, conversions)
-        return Check(Trial("time"), cell.text, cost=costs(revision, cell, None))
+        return Check(Trial("time"), cell.text, cost=costs(revision, cell))
     except NoCell as reason:
         return Check(Trial("time"), no_cell=str(reason))
     except Exception as failure:  # the finding and the edit still hold

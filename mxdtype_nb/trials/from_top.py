@@ -7,11 +7,12 @@ import functools
 import inspect
 from typing import AbstractSet, Any, Mapping, NamedTuple, Sequence
 
-from mxdtype_nb.fixes.bench import LONG, SHORT, Bench
 from mxdtype_nb.fixes.cell.revision import Revision
-from mxdtype_nb.sandbox.program import Piece, Program, Trial
+from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.source.names import globals_read
 from mxdtype_nb.source.statements import Statement, statements_of
+from mxdtype_nb.trials.outcome import Trial
+from mxdtype_nb.trials.runner import LONG, SHORT, TrialRunner
 
 
 class TopTrial(NamedTuple):
@@ -22,8 +23,8 @@ class TopTrial(NamedTuple):
 
 
 class FromTop:
-    def __init__(self, bench: Bench, unedited: Revision) -> None:
-        self._bench, self._unedited = bench, unedited
+    def __init__(self, runner: TrialRunner, unedited: Revision) -> None:
+        self._runner, self._unedited = runner, unedited
 
     def run(self, revision: Revision, share: float = LONG, in_fork: bool = True) -> TopTrial:
         """A statement of an earlier cell may fail only where the edits cannot be the cause."""
@@ -41,7 +42,7 @@ class FromTop:
                 for i, statement in enumerate(statements)
             ]
             program = Program(tuple(pieces), revision.cells, revision.edits)
-            return self._bench.run(program, in_fork, share)
+            return self._runner.run(program, in_fork, share)
 
         trial = run(self._of_failed_cells)
         if trial.ending == "error" and trial.piece < earlier and self.fail_anyway:
@@ -66,7 +67,7 @@ class FromTop:
         """The statements of earlier cells that may not run from the top, even without a fix."""
         earlier = self._unedited.earlier
         program = Program(tuple(_piece(s, True) for s in earlier), self._unedited.cells)
-        failures = self._bench.run_once(program, True, SHORT).failures
+        failures = self._runner.run_once(program, True, SHORT).failures
         return self._of_failed_cells.union(earlier[position] for position in failures)
 
 

@@ -8,31 +8,29 @@ import time
 from typing import Iterator
 
 from mxdtype_nb.core.mode import Mode
-from mxdtype_nb.sandbox import trial as trials
-from mxdtype_nb.sandbox.compiling import compile_users_modules
 from mxdtype_nb.sandbox.launcher import Launcher
-from mxdtype_nb.sandbox.program import Program, Trial
+from mxdtype_nb.sandbox.program import Program
+from mxdtype_nb.trials import running
+from mxdtype_nb.trials.compiling import compile_users_modules
+from mxdtype_nb.trials.outcome import Trial
 
 # Shares of the time for all trials.
 LONG = 0.5
 SHORT = 0.15  # for a second opinion
 
 _MORE_PATIENCE = 16
-_SLOW = 1.5  # seconds
 
 
 @dataclasses.dataclass
-class Bench:
+class TrialRunner:
     """The pipeline makes one for each report, and the verifiers run their Programs on it."""
 
     fork: Launcher | None  # None if this process cannot be forked
     new_process: Launcher
-    diagnose: trials.Diagnose
+    diagnose: running.Diagnose
     mode: Mode
     seconds: float
-    seconds_for_more: float  # in all, once there is a fix and only alternatives are sought
     least_passes: int = 0  # that a loop must make before the fault comes
-    is_slow: bool = False  # the latest trial was, so that only the likeliest can be afforded
     on_cpu: bool = False  # a trial has found no room on the GPU
     started: float = dataclasses.field(default_factory=time.monotonic)
 
@@ -40,12 +38,9 @@ class Bench:
     def time_left(self) -> float:
         return self.started + self.seconds - time.monotonic()
 
-    def hurry(self) -> None:
-        self.seconds = self.seconds_for_more
-
     @contextlib.contextmanager
-    def checking_values(self) -> Iterator[None]:
-        before, self.mode = self.mode, self.mode | Mode(values=True)
+    def checking_values(self, is_wanted: bool) -> Iterator[None]:
+        before, self.mode = self.mode, self.mode | Mode(values=is_wanted)
         try:
             yield
         finally:
@@ -72,9 +67,7 @@ class Bench:
         program = dataclasses.replace(
             program, mode=mode, least_passes=self.least_passes, on_cpu=self.on_cpu
         )
-        before = self.time_left
-        trial = trials.run(program, self.diagnose, launch, seconds)
-        self.is_slow = before - self.time_left > _SLOW
+        trial = running.run(program, self.diagnose, launch, seconds)
         if trial.lacked_gpu and not self.on_cpu:
             self.on_cpu = True
             return self.run_once(program, in_fork, share)

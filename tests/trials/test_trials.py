@@ -18,9 +18,10 @@ WIDE_NET = "net = nn.Dense(1, in_units=3)\nnet.initialize()\nnet.cast('float64')
 
 
 def verified_fixes(shell, cell, options=""):
-    """They all run in the shell where the cell failed."""
-    fixes = shell.watch(cell, options).finding.fixes
-    assert [fix.status for fix in fixes] == ["verified"] * max(1, len(fixes)), fixes[0].checked
+    """The first is verified. All that are, once they have been tried, run in the live shell."""
+    first = shell.watch(cell, options).finding.fixes[0]
+    assert first.status == "verified", first.checked
+    fixes = [fix for fix in shell.tried_fixes() if fix.status == "verified"]
     for fix in fixes:
         in_a_fork(shell.ok, fix.cell)
     return fixes
@@ -231,8 +232,9 @@ def test_progress_is_shown_and_an_interrupt_keeps_the_fixes_that_have_run():
     with Shell() as shell:
         shell.variables["titles"] = titles
         endless_in_the_second = "sum(range(10**12 * (len(titles) > 1)))"
-        outcome = shell.watch(f"nd.ones(2) + nd.ones(2, dtype='float64')\n{endless_in_the_second}")
-    assert [fix.status for fix in outcome.finding.fixes] == ["verified"]
+        # The first fix narrows, so another is run to compare its values with.
+        outcome = shell.watch(f"nd.ones(2) + nd.ones(2, dtype='float16')\n{endless_in_the_second}")
+    assert outcome.finding.fixes[0].status == "verified"
     assert outcome.report.notes == (pipeline.INTERRUPTED,)
     assert f"mxdtype: {outcome.finding.headline} (In[3], line 2)" in outcome.output
     assert f"mxdtype: trying a fix: {titles[0]}" in outcome.output

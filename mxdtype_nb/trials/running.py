@@ -13,14 +13,16 @@ import functools
 import inspect
 import os
 import sys
+import textwrap
 import threading
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence, Tuple, Union
 
 from mxdtype_nb import logs
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.core.values.hints import lacks_master_copies
 from mxdtype_nb.core.values.measurements import Measurements
 from mxdtype_nb.core.values.wording import verdict_on
+from mxdtype_nb.fixes.proposal import Diagnosis, Proposal
 from mxdtype_nb.mx import devices, emulate_gpu, failures, hooks, models, quirks, stacks
 from mxdtype_nb.mx.arrays import drain
 from mxdtype_nb.mx.hidden import HiddenErrors
@@ -29,19 +31,22 @@ from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.patching import Patches
 from mxdtype_nb.mx.recorder import Recorder
 from mxdtype_nb.mx.values.checker import Checker
-from mxdtype_nb.sandbox import compiling, substitutes
 from mxdtype_nb.sandbox.inside import IN_TRIAL, Escaped
 from mxdtype_nb.sandbox.launcher import Copy, CutShort, Launcher
 from mxdtype_nb.sandbox.main_module import join_threads
-from mxdtype_nb.sandbox.monitor import Monitor, Site
-from mxdtype_nb.sandbox.program import RUINED, Ending, Piece, Program, Trial
+from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.sandbox.scratch import Scratch
 from mxdtype_nb.sandbox.syscalls import was_refused
-from mxdtype_nb.sandbox.values import Observer
 from mxdtype_nb.source import updating
 from mxdtype_nb.source.documents import Document
 from mxdtype_nb.source.instrumenting import MONITOR
 from mxdtype_nb.source.statements import usage_of
+from mxdtype_nb.trials import compiling, substitutes
+from mxdtype_nb.trials.monitor import CodeLine, Monitor
+from mxdtype_nb.trials.outcome import RUINED, Ending, Trial
+from mxdtype_nb.trials.values import Observer
+
+_LONGEST_REASON = 240  # characters
 
 
 class Failure(NamedTuple):
@@ -54,7 +59,7 @@ class Failure(NamedTuple):
     measured: Measurements | None
 
 
-Diagnose = Callable[[Failure], Any]
+Diagnose = Callable[[Failure], Union[Diagnosis, Tuple[Proposal, ...], None]]
 """It runs in the trial's process, since a trace cannot leave that. It must pickle."""
 
 
@@ -87,7 +92,10 @@ def _job(program: Program, diagnose: Diagnose, copy: Copy) -> None:
     if needs_advice or running.measured or (error is not None and not was_refused(error)):
         failure = Failure(error, running.recorder, running.cells(), program.mode, running.measured)
         found = diagnose(failure)
-        copy.send(dataclasses.replace(trial, **{"advice" if needs_advice else "diagnosis": found}))
+        if isinstance(found, tuple):
+            copy.send(dataclasses.replace(trial, advice=found))
+        else:
+            copy.send(dataclasses.replace(trial, diagnosis=found))
 
 
 class _Run:
@@ -233,7 +241,9 @@ class _Run:
         frames = stacks.unwound(error.__traceback__)
         places = self._described([(frame.f_code.co_filename, line) for frame, _, line in frames])
         text = logs.without_cpp_stack(logs.text_of(error)).strip().rpartition("\n")[2]
-        reason = "it reaches outside the trial" if was_refused(error) else text[-160:]
+        reason = textwrap.shorten(text, _LONGEST_REASON, placeholder=" ...")
+        if was_refused(error):
+            reason = "it reaches outside the trial"
         return dataclasses.replace(self._result("error", reason), place=next(iter(places), ""))
 
     def _result(self, ending: Ending = "finished", reason: str = "") -> Trial:
@@ -257,7 +267,7 @@ class _Run:
             skipped=self._described(monitor.skipped),
         )
 
-    def _described(self, sites: Sequence[Site]) -> tuple[str, ...]:
+    def _described(self, sites: Sequence[CodeLine]) -> tuple[str, ...]:
         places = (self._loader.describe(*site) for site in dict.fromkeys(sites))
         return tuple(dict.fromkeys(filter(None, places)))
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from shells import in_a_fork
 
-from mxdtype_nb.sandbox import compiling
 from mxdtype_nb.source.instrumenting import MONITOR
+from mxdtype_nb.trials import compiling
 
 REPEAT = """\
 def repeat(x, steps):

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
-from mxdtype_nb.fixes import rank
 from mxdtype_nb.fixes.cell.revision import Revision, Session
 from mxdtype_nb.fixes.cell.timeline import Timeline
-from mxdtype_nb.fixes.draft import joint_title
-from mxdtype_nb.fixes.ordering import Aim
+from mxdtype_nb.fixes.priority import Aim
 from mxdtype_nb.fixes.proposal import Diagnosis
-from mxdtype_nb.fixes.rank import Attempt, Reach
-from mxdtype_nb.fixes.verify import without_trial
 from mxdtype_nb.records.finding import Fix
-from mxdtype_nb.sandbox.program import Trial
+from mxdtype_nb.trials import ranking
+from mxdtype_nb.trials.attempt import Attempt, Reach
+from mxdtype_nb.trials.outcome import Trial
+from mxdtype_nb.trials.preview import preview
+from mxdtype_nb.trials.verify import without_trial
 from mxdtype_nb.views.words import listing
 
 _MOST_LISTED = 3
@@ -27,51 +27,58 @@ _STOPPED = {
 
 
 def to_fix(
-    attempt: Attempt, attempts: Sequence[Attempt], diagnosis: Diagnosis, session: Session | None
+    attempt: Attempt,
+    attempts: Sequence[Attempt],
+    diagnosis: Diagnosis,
+    session: Session | None,
+    is_best: bool,
 ) -> Fix:
-    proposals = attempt.needed
+    """Another fix than the best gets a cell only once its trials have been made."""
     check = attempt.check
-    if session and not check:
+    if attempt.awaits_a_trial and not is_best:
+        check = None
+    elif session and not check:
         check = without_trial(session, attempt.edits, attempt.conversions)
-    costs = [*(proposal.cost for proposal in proposals), *(check.cost if check else ())]
-    title = joint_title([proposal.title for proposal in proposals])
+    costs = [*(proposal.cost for proposal in attempt.needed), *(check.cost if check else ())]
+    title = attempt.title
     if attempt.undoes_the_port:
         title = f"Undo the port to float16: {title[0].lower()}{title[1:]}"
     happened = [
         *_what_happened(attempt, attempts),
         *([] if diagnosis.is_silent else _loss(attempt, attempts)),
     ]
+    is_verified = attempt.reach is Reach.FINISHED and not attempt.awaits_a_trial
     return Fix(
         title,
-        "verified" if attempt.reach is Reach.FINISHED else "unverified",
+        "verified" if is_verified else "unverified",
         "; ".join(happened),
         "; ".join(dict.fromkeys(filter(None, costs))),
         attempt.edits,
-        preview=attempt.proposals[0].preview,
+        preview=preview(attempt, diagnosis.report.graph),
         cell=check.cell if check else "",
         no_cell=_instead(check.no_cell, attempt, session) if check and session else "",
+        awaits_trial=attempt.awaits_a_trial,
     )
 
 
 def why_no_float16(attempts: Sequence[Attempt]) -> list[str]:
     """A note, if the best fix undoes the port or leaves it to AMP."""
-    best = rank.best(attempts)[:1]
-    if not any(a.proposals[0].is_for_a_port and a.prior.aim >= Aim.MIXED_PRECISION for a in best):
+    best = ranking.shown(attempts)[:1]
+    if not any(a.first.is_for_a_port and a.prior.aim >= Aim.MIXED_PRECISION for a in best):
         return []
     keeping = [attempt for attempt in attempts if attempt.prior.aim is Aim.KEEP_THE_PRECISION]
     tried = [attempt for attempt in keeping if attempt.check]
     if not tried:
-        return [f"{_NO_FLOAT16}: no edit is known for this call."] * (not keeping)
+        return [] if keeping else [f"{_NO_FLOAT16}: no edit is known for this call."]
     furthest = max(tried, key=lambda attempt: attempt.length)
-    title = joint_title([proposal.title for proposal in furthest.needed])
     happened = "; ".join(_what_happened(furthest, attempts))
-    return [f'{_NO_FLOAT16}. The nearest was "{title}": {happened}.']
+    return [f'{_NO_FLOAT16}. The nearest was "{furthest.title}": {happened}.']
 
 
 def _loss(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:
-    """Beside that of the same number of steps in float32."""
+    """This fix's loss and the float32 loss at the same step, in words."""
     own = attempt.trial.values.losses
-    for wide in [a for a in rank.sound(attempts) if a.prior.aim is Aim.LAST_RESORT][:1]:
+    for wide in [a for a in ranking.sound(attempts) if a.prior.aim is Aim.LAST_RESORT][:1]:
         steps = min(len(own), len(wide.trial.values.losses))
         if (
             steps
@@ -98,16 +105,18 @@ def _instead(why_no_cell: str, attempt: Attempt, session: Session) -> str:
 
 def _what_happened(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:
     trial = attempt.trial
-    if attempt.is_moot:
+    if attempt.check and attempt.check.is_moot:
         yield "the trial did not get as far as the fault, even without the fix"
     elif attempt.reach is Reach.UNTRIED:
-        yield "it was not tried"
+        yield "it has not been tried"
         return
     elif attempt.reach is Reach.FINISHED:
         yield "ran to the end" + ", with long loops cut short" * bool(trial.cut)
         yield from ["on the CPU under --as-gpu, since no GPU had room for it"] * trial.on_cpu
         yield from ["its values were checked, and no dtype harms them"] * trial.is_checked
         yield from _values(attempt, attempts)
+        if attempt.awaits_a_trial:
+            yield "the notebook has not been tried from its top"
     else:
         yield _how_it_stopped(attempt)
     yield from _gaps(trial)
@@ -126,8 +135,8 @@ def _how_it_stopped(attempt: Attempt) -> str:
 
 
 def _values(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:
-    values, wider = attempt.trial.values, rank.wider_run(attempts)
-    far = rank.far_from(wider, attempt)
+    values, wider = attempt.trial.values, ranking.wider_run(attempts)
+    far = ranking.far_from(wider, attempt)
     if attempt.non_finite:
         yield (
             f"inf or NaN in {listing(sorted(values.non_finite or attempt.non_finite))}"

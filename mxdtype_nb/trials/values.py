@@ -10,6 +10,7 @@ from typing import Any, Iterator, Mapping, NamedTuple
 
 import numpy
 
+from mxdtype_nb.core.graph import Step
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_of, flatten, is_array
 from mxdtype_nb.mx.loading import mxnet
@@ -27,7 +28,7 @@ _MOST_READS = 2000
 
 
 class Sample(NamedTuple):
-    """`sample` takes it from an array; `fixes.rank` compares it with another."""
+    """`sample` takes it from an array; `trials.ranking` compares it with another."""
 
     shape: tuple[int, ...]
     numbers: Any  # some of its elements, as a float64 NumPy array
@@ -51,9 +52,18 @@ class Sample(NamedTuple):
             return bool((numpy.abs(self.numbers - other.numbers) > margin).mean() > _MANY)
 
 
+class Called(NamedTuple):
+    """A call of an operator, with the dtypes that it took and gave."""
+
+    op: str
+    block: tuple[str, ...]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Values:
-    """The Observer makes it at the end of a trial, and `fixes.rank` reads it."""
+    """The Observer makes it at the end of a trial, and `trials.ranking` reads it."""
 
     variables: Mapping[str, Sample] = field(default_factory=dict)  # those that the trial set
     reads: int = 0  # how often the code read an array of floats
@@ -61,6 +71,7 @@ class Values:
     weights: Mapping[str, int] = field(default_factory=dict)  # how many have each dtype
     losses: tuple[float, ...] = ()  # the mean of each backward pass's heads
     draws: tuple[tuple[str, ...], ...] = ()  # trials that differ in this had other random numbers
+    calls: tuple[Called, ...] = ()
 
     @property
     def non_finite(self) -> list[str]:
@@ -126,6 +137,7 @@ class Observer:
             dict(weights),
             self._losses(),
             tuple(draws),
+            tuple(map(_called, steps)),
         )
 
     def _losses(self) -> tuple[float, ...]:
@@ -133,6 +145,11 @@ class Observer:
             means = [[h.asnumpy().astype("float64").mean() for h in heads] for heads in self._heads]
             return tuple(float(sum(parts)) for parts in means)
         return ()
+
+
+def _called(step: Step) -> Called:
+    outputs = tuple(value.dtype for value in step.outputs)
+    return Called(step.call.op, step.scope.path if step.scope else (), step.dtypes, outputs)
 
 
 def samples(variables: Mapping[str, Any], largest: int = _LARGEST_READ) -> dict[str, Sample]:

@@ -14,7 +14,7 @@ from mxdtype_nb.mx.rules import DeviceRules, TypeRules
 from mxdtype_nb.sandbox import worker
 
 
-class Judges:
+class TargetRules:
     def __init__(self, options: Options, np_shape: bool) -> None:
         loading.require()
         self.np_shape = np_shape

@@ -23,6 +23,7 @@ from mxdtype_nb.source import updating
 from mxdtype_nb.source.documents import Document, Position, split_lines
 from mxdtype_nb.source.editing import row_before
 from mxdtype_nb.source.instrumenting import instrument
+from mxdtype_nb.source.recompiling import are_alike
 
 # MXNet's own training loops, which a cell starts with a single call.
 _LIBRARY_LOOPS = (
@@ -200,9 +201,5 @@ def _from_file(code: CodeType, source: str) -> CodeType | None:
         return None
     written, instrumented = _as_written_and_instrumented(source, code.co_filename)
     start = code.co_name, code.co_firstlineno
-    is_current = start in written and _outline(written[start]) == _outline(code)
+    is_current = start in written and are_alike(written[start], code)
     return instrumented[start] if is_current else None
-
-
-def _outline(code: CodeType) -> object:
-    return code.co_names, [c for c in code.co_consts if not isinstance(c, CodeType)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from mxdtype_nb.diagnose.blame import Reluctance
+from mxdtype_nb.diagnose.blame import CastCost
 
 
 class Aim(enum.IntEnum):
@@ -17,7 +17,7 @@ class Aim(enum.IntEnum):
     LAST_RESORT = enum.auto()  # go back to float32
 
 
-class Site(enum.IntEnum):
+class EditPlace(enum.IntEnum):
     """Where an edit goes, the best place first."""
 
     SOURCE = enum.auto()  # the call that made the odd dtype, or the layer that lacks a kernel
@@ -34,16 +34,17 @@ class Site(enum.IntEnum):
     CODE_THAT_OTHER_CELLS_USE = enum.auto()
 
 
-class Rank(NamedTuple):
-    """The reasons against a fix, the weightiest first; so the lowest Rank is the best.
+class Priority(NamedTuple):
+    """The reasons against a fix, the weightiest first; so the lowest Priority is the best.
 
-    A kind of fix gives those that it knows, `propose` adds the rest, and `rank` compares them.
+    A kind of fix gives those that it knows, `propose` adds the rest, and `ranking` compares them.
     """
 
     corrupts: bool = False  # some value is expected to change by more than rounding
     aim: Aim = Aim.KEEP_THE_PRECISION
     strands_optimizer_state: bool = False
-    reluctance: Reluctance = Reluctance()  # of the operands that it changes
+    is_piecemeal: bool = False  # it needs many edits where a single cast elsewhere would do
+    cast_cost: CastCost = CastCost()  # of the operands that it changes
     gives_up_dtype: bool = False  # everywhere, though only one operator lacks it
     further_edits: int = 0  # foreseen at first, and then as the trials have shown
-    site: Site = Site.SOURCE
+    place: EditPlace = EditPlace.SOURCE

@@ -14,7 +14,7 @@ from mxdtype_nb.mx.recorder import Recorder
 from mxdtype_nb.sandbox.program import Program
 from mxdtype_nb.sandbox.syscalls import was_refused
 
-Site = Tuple[str, int]
+CodeLine = Tuple[str, int]
 """The name under which some code was compiled, and a line of it."""
 
 _QUIET_PASSES = 3
@@ -25,7 +25,7 @@ _LONGER_FOR_A_BRANCH = 4  # a validation may come only every so many passes
 class _Loop:
     """One run of a loop."""
 
-    site: Site
+    site: CodeLine
     passes: int = 0
     is_over: bool = False
     known: object = None  # what had been seen when its latest pass began
@@ -38,17 +38,17 @@ class Monitor:
     run for a while. Short loops thus run whole, as most code after them expects."""
 
     def __init__(self, recorder: Recorder, program: Program) -> None:
-        self.cut: dict[Site, int] = {}  # with the number of passes made
-        self.skipped: list[Site] = []
+        self.cut: dict[CodeLine, int] = {}  # with the number of passes made
+        self.skipped: list[CodeLine] = []
         self._recorder, self._program = recorder, program
-        self._expected: dict[Site, None] = {}
-        self._reached: set[Site] = set()
+        self._expected: dict[CodeLine, None] = {}
+        self._reached: set[CodeLine] = set()
         self._missed_branches = 0
-        self._last_news: dict[Site, int] = {}
-        self._loops: dict[Site, _Loop] = {}
+        self._last_news: dict[CodeLine, int] = {}
+        self._loops: dict[CodeLine, _Loop] = {}
 
     @property
-    def never_ran(self) -> list[Site]:
+    def never_ran(self) -> list[CodeLine]:
         return [site for site in self._expected if site not in self._reached]
 
     @property
@@ -119,7 +119,7 @@ def _may_wait_for_others(step: Any) -> bool:
 class _Skipping:
     """A call that is made only for its effect, such as a message to a server, can be left out."""
 
-    def __init__(self, skipped: list[Site], site: Site, is_live: bool) -> None:
+    def __init__(self, skipped: list[CodeLine], site: CodeLine, is_live: bool) -> None:
         self._skipped, self._site, self._is_live = skipped, site, is_live
 
     def __enter__(self) -> None:
@@ -132,5 +132,5 @@ class _Skipping:
         return is_refused or (isinstance(error, FileExistsError) and not self._is_live)
 
 
-def _site(line: int) -> Site:
+def _site(line: int) -> CodeLine:
     return sys._getframe(2).f_code.co_filename, line

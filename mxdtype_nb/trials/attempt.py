@@ -1,0 +1,165 @@
+"""A fix in the making: some proposals, the way to try them, and what their trial showed."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from typing import Callable, NamedTuple
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.core import ops
+from mxdtype_nb.fixes.cell.conversions import Conversion
+from mxdtype_nb.fixes.draft import joint_title
+from mxdtype_nb.fixes.priority import Aim, Priority
+from mxdtype_nb.fixes.proposal import Proposal
+from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.trials import pruning
+from mxdtype_nb.trials.outcome import Trial
+
+_READ = "an array that the code reads"
+
+
+class Check(NamedTuple):
+    """The trial that decides on some edits, and the cell that may be offered for them."""
+
+    trial: Trial
+    cell: str = ""
+    no_cell: str = ""  # why there is none
+    cost: tuple[str, ...] = ()  # of running the cell
+    is_moot: bool = False  # the code passes the same trial without the edits
+    confirm: Callable[[], Check] | None = None  # a run from the top, which is still owed
+
+
+class Reach(enum.IntEnum):
+    """How far the trial of an Attempt got, the best first."""
+
+    FINISHED = enum.auto()
+    STOPPED = enum.auto()  # by a limit, or by an error that is not about dtypes
+    AT_ANOTHER_FAULT = enum.auto()
+    UNTRIED = enum.auto()
+    STUCK = enum.auto()  # at the very fault that it was meant for
+
+
+class Stage(enum.Enum):
+    """Which of the trials of the same edits this is."""
+
+    FIRST = enum.auto()
+    REPEAT = enum.auto()  # to see which values differ from run to run
+    FROM_THE_TOP = enum.auto()  # of the notebook, once the fix cell has run in the live session
+    AFTER_RESTART = enum.auto()  # for state that no cell can reset, such as that of amp.init
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Attempt:
+    """A proposal, those that its trials showed to be needed as well, and the last trial."""
+
+    proposals: tuple[Proposal, ...]
+    needless: frozenset[int] = frozenset()  # the proposals that it runs just as well without
+    has_master_copies: bool = False  # by a proposal that no fault called for
+    checks_values: bool = False  # its trials do, though the user did not ask for that
+    stage: Stage = Stage.FIRST
+    check: Check | None = None
+    noise: frozenset[str] = frozenset()  # the variables that differ between two runs of it
+
+    def followed_by(self, proposal: Proposal) -> Attempt:
+        return Attempt(
+            (*self.proposals, proposal),
+            has_master_copies=self.has_master_copies,
+            checks_values=self.checks_values,
+        )
+
+    def without(self, number: int) -> Attempt:
+        return dataclasses.replace(self, needless=self.needless | {number}, stage=Stage.FIRST)
+
+    @property
+    def first(self) -> Proposal:
+        return self.proposals[0]
+
+    @property
+    def needed(self) -> list[Proposal]:
+        return [proposal for i, proposal in enumerate(self.proposals) if i not in self.needless]
+
+    @property
+    def title(self) -> str:
+        return joint_title([proposal.title for proposal in self.needed])
+
+    @property
+    def length(self) -> int:
+        return len(self.proposals) - self.has_master_copies
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        """The edits of all the proposals, each of which was made on the text before it."""
+        if self.needless:
+            return pruning.edits_of(self.proposals, self.needless)
+        joined: dict[str, Edit] = {}
+        for edit in (edit for proposal in self.proposals for edit in proposal.edits):
+            joined[edit.file] = dataclasses.replace(joined.get(edit.file, edit), after=edit.after)
+        return tuple(joined.values())
+
+    @property
+    def conversions(self) -> list[Conversion]:
+        return [conversion for proposal in self.needed for conversion in proposal.conversions]
+
+    @property
+    def narrows_to(self) -> set[str]:
+        return {dtype for proposal in self.proposals for dtype in proposal.narrows_to}
+
+    @property
+    def trial(self) -> Trial:
+        return self.check.trial if self.check else Trial("time")
+
+    @property
+    def reach(self) -> Reach:
+        found = self.trial.diagnosis
+        if self.check is None or self.trial.ending == "unconfined":
+            return Reach.UNTRIED
+        if self.check.is_moot:
+            return Reach.STOPPED
+        if found:
+            is_same = found.fault.is_same(self.proposals[-1].fault)
+            return Reach.STUCK if is_same else Reach.AT_ANOTHER_FAULT
+        return Reach.FINISHED if self.trial.ending == "finished" else Reach.STOPPED
+
+    @property
+    def awaits_a_trial(self) -> bool:
+        return self.check is None or self.check.confirm is not None
+
+    @property
+    def weights_in_chosen_dtypes(self) -> int:
+        return sum(n for dtype, n in self.trial.values.weights.items() if dtype != dtypes.DEFAULT)
+
+    @property
+    def keeps_float16(self) -> bool:
+        return bool(self.trial.values.weights.get("float16"))
+
+    @property
+    def non_finite(self) -> set[str]:
+        values = self.trial.values
+        return {*values.non_finite, _READ} if values.reads_non_finite else {*values.non_finite}
+
+    @property
+    def is_harmed_by_its_last_edit(self) -> bool:
+        """Whether that edit narrows an array whose values go wrong where it is cast or used."""
+        found, last = self.trial.diagnosis, self.proposals[-1]
+        if not (found and found.is_silent and last.narrows_to):
+            return False
+        fault = found.fault
+        return ops.is_conversion(fault.op) or not fault.dtypes or fault.lines == last.fault.lines
+
+    @property
+    def undoes_the_port(self) -> bool:
+        return self.first.is_for_a_port and self.prior.aim is Aim.LAST_RESORT
+
+    @property
+    def prior(self) -> Priority:
+        """How likely it was before any trial, corrected by what the trials have shown."""
+        first, trial = self.first, self.trial
+        if self.check is None:
+            return first.priority
+        prior = first.priority._replace(further_edits=self.length - 1)
+        gives_up = first.is_for_a_port and trial.values.weights and not self.keeps_float16
+        if gives_up and prior.aim is Aim.KEEP_THE_PRECISION:
+            return prior._replace(aim=Aim.LAST_RESORT)
+        is_cleared = first.may_overflow and trial.is_checked and trial.ending == "finished"
+        return prior._replace(corrupts=False) if is_cleared else prior

@@ -1,0 +1,44 @@
+"""What a trial answers. This record passes between processes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, Mapping
+
+from mxdtype_nb.fixes.proposal import Diagnosis, Proposal
+from mxdtype_nb.trials.values import Values
+
+RUINED = "the weights end up as inf or NaN"
+"""The reason of a trial in which they do, though no dtype is seen to be the cause."""
+
+Ending = Literal["finished", "error", "unconfined", "time", "stalled", "crashed"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What happened."""
+
+    ending: Ending
+    piece: int = -1  # the one that was running at the end; -1 before the first
+    reason: str = ""  # the error, or the obstacle to confinement
+    place: str = ""  # the user's innermost line, at an error
+    failures: tuple[int, ...] = ()  # the pieces that were allowed to fail, and did
+    is_live: bool = False  # it went on from the session, and did not start from the top
+    is_faithful: bool = True  # it went on from the very session, and cut or skipped nothing
+    is_checked: bool = False  # as under --values
+    lacked_gpu: bool = False  # some statement failed for want of one, or of room on it
+    on_cpu: bool = False
+    has_nan_anyway: bool = False  # the checks saw a call make NaN in float32 as well
+    cut: Mapping[str, int] = field(default_factory=dict)  # loops, with the passes that they made
+    passes: int = 0  # of the longest loop that was running at the end
+    overwritten: tuple[str, ...] = ()  # files, by any statement
+    never_ran: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()  # calls that would have reached outside
+    values: Values = field(default_factory=Values)
+    diagnosis: Diagnosis | None = None  # of the error, from the trial's own trace
+    advice: tuple[Proposal, ...] = ()  # of one that finished: what would give it master copies
+
+    @property
+    def saw_all(self) -> bool:
+        """Whether it ran every line of the code, and every pass of its loops."""
+        return self.ending == "finished" and not (self.cut or self.never_ran or self.skipped)

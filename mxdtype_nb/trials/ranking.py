@@ -1,0 +1,135 @@
+"""The one key by which attempts are compared, and the choice of those that are shown."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Sequence
+
+from mxdtype_nb.fixes.priority import Aim, Priority
+from mxdtype_nb.trials.attempt import Attempt, Reach
+from mxdtype_nb.trials.outcome import RUINED
+
+MOST_SHOWN = 3
+
+
+class Observed(NamedTuple):
+    """What a trial has shown against an attempt. The defaults are those of a sound one."""
+
+    is_damaged: bool = False
+    reach: Reach = Reach.FINISHED
+    is_far_from_wider_run: bool = False
+
+
+class Key(NamedTuple):
+    """The reasons against an attempt, the weightiest first; so the lowest Key is the best."""
+
+    observed: Observed
+    abandons_dtype: bool  # layer by layer, its edits left no weight in a dtype that was chosen
+    prior: Priority
+    has_no_cell: bool = False
+    weights_given_up: int = 0
+    lacks_master_copies: bool = False
+    edits_kept: int = 0  # of those that it began with
+
+
+def key(attempt: Attempt, attempts: Sequence[Attempt]) -> Key:
+    prior, kept = attempt.prior, attempt.weights_in_chosen_dtypes
+    if attempt.reach is Reach.AT_ANOTHER_FAULT:  # here more edits mean that it got further
+        prior = prior._replace(further_edits=-prior.further_edits)
+    retypes = attempt.length > 1 and any(proposal.retypes for proposal in attempt.proposals)
+    return Key(
+        _observed(attempt, attempts),
+        retypes and bool(attempt.trial.values.weights) and not kept,
+        prior,
+        not (attempt.check and attempt.check.cell),
+        -kept,
+        not attempt.has_master_copies,
+        -len(attempt.needless),
+    )
+
+
+def ranked(attempts: Sequence[Attempt], among: Sequence[Attempt] = ()) -> list[Attempt]:
+    """The attempts, best first. Their values are held to those of `among` as well."""
+    return sorted(attempts, key=lambda attempt: key(attempt, among or attempts))
+
+
+def could_lead(hoped: Priority, leader: Key) -> bool:
+    """Whether a sound fix of this Priority would be better, or shorter, than the leader.
+
+    A better place for the edit is not worth keeping the user waiting.
+    """
+    return (Observed(), False, hoped._replace(place=leader.prior.place)) < leader[:3]
+
+
+def _observed(attempt: Attempt, attempts: Sequence[Attempt]) -> Observed:
+    far = far_from(wider_run(attempts), attempt)
+    return Observed(_is_damaged(attempt, attempts), attempt.reach, bool(far))
+
+
+def sound(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Those that ran to the end, and did the values no harm."""
+    return [attempt for attempt in attempts if _observed(attempt, attempts) == Observed()]
+
+
+def wider_run(attempts: Sequence[Attempt]) -> Attempt | None:
+    """The best finished attempt that narrows nothing and uses no AMP: the reference for values."""
+    finished = [a for a in attempts if a.reach is Reach.FINISHED and not a.narrows_to]
+    finished = [attempt for attempt in finished if attempt.prior.aim is not Aim.MIXED_PRECISION]
+    return min(finished, key=lambda attempt: attempt.prior, default=None)
+
+
+def _is_damaged(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
+    """Whether it leaves inf or NaN where another fix does not, or where it may have overflowed."""
+    if attempt.trial.has_nan_anyway or not attempt.non_finite:
+        return False
+    if "float16" in attempt.narrows_to and not wider_run(attempts):
+        return True
+    others = (other for other in attempts if other.reach is Reach.FINISHED)
+    return any(attempt.non_finite - other.non_finite for other in others)
+
+
+def far_from(wider: Attempt | None, attempt: Attempt) -> list[str]:
+    """The arrays whose values the fix changes by much more than rounding."""
+    if not wider or not attempt.narrows_to or attempt.reach is not Reach.FINISHED:
+        return []
+    wide, own = wider.trial, attempt.trial
+    if wide.cut or own.cut or (wide.is_live, wide.values.draws) != (own.is_live, own.values.draws):
+        return []
+    steady = {n: sample for n, sample in wide.values.variables.items() if n not in wider.noise}
+    return [n for n, s in own.values.variables.items() if n in steady and s.is_far_from(steady[n])]
+
+
+def differences(one: Attempt, other: Attempt) -> frozenset[str]:
+    theirs = other.trial.values.variables
+    samples = one.trial.values.variables.items()
+    return frozenset(n for n, sample in samples if n not in theirs or theirs[n].distance(sample))
+
+
+def fails_in_float32_too(attempts: Sequence[Attempt]) -> bool:
+    last_resorts = [a for a in attempts if a.first.priority.aim is Aim.LAST_RESORT]
+    return not sound(attempts) and any(attempt.trial.reason == RUINED for attempt in last_resorts)
+
+
+def shown(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """The best, and a few of other kinds: untried ones, and those that did as well in a trial."""
+    if not attempts:
+        return []
+    leader, *others = ranked(attempts)
+    observed = _observed(leader, attempts)
+    equals = [a for a in others if a.check is None or _observed(a, attempts) == observed]
+    distinct = {leader.undoes_the_port or leader.first.approach: leader}
+    for attempt in sorted(equals, key=lambda attempt: attempt.prior.aim):
+        is_new = all(attempt.edits != kept.edits for kept in distinct.values())
+        if is_new and _is_worth_showing(attempt, leader):
+            distinct.setdefault(attempt.undoes_the_port or attempt.first.approach, attempt)
+    return list(distinct.values())[:MOST_SHOWN]
+
+
+def _is_worth_showing(attempt: Attempt, leader: Attempt) -> bool:
+    """Not if it changes the values, or needs many more edits for the same result."""
+    proposals = attempt.proposals
+    gives_up_in_steps = len(proposals) > 1 and all(p.gives_up_precision for p in proposals)
+    is_long = attempt.prior.further_edits > leader.length
+    is_roundabout = attempt.first.priority.aim < Aim.MIXED_PRECISION and (
+        is_long or gives_up_in_steps
+    )
+    return not (attempt.first.priority.corrupts or is_roundabout)

@@ -1,0 +1,241 @@
+"""Find the first good fix. Passes offer attempts, one function tries them, and one key ranks them.
+
+The search knows nothing of processes or clocks: it only calls the `run` that it is given.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from typing import Callable, Hashable, Iterator, Sequence
+
+from mxdtype_nb.fixes.priority import Aim
+from mxdtype_nb.fixes.proposal import NO_FAULT, Proposal
+from mxdtype_nb.trials import ranking
+from mxdtype_nb.trials.attempt import Attempt, Check, Reach, Stage
+from mxdtype_nb.trials.outcome import RUINED
+
+_MOST_EDITS = 12
+_MOST_TRIED_ALIKE = 3  # for one further fault, with the values checked, or to the same error
+_MOST_REFERENCES = 2
+
+
+class Search:
+    """What is known is always in `attempts`, so an interrupt loses nothing."""
+
+    def __init__(self, proposals: Sequence[Proposal], wanted: Proposal | None = None) -> None:
+        """If one proposal is `wanted`, the others serve only to compare its values with."""
+        self.attempts = [Attempt((proposal,)) for proposal in proposals]
+        self._wanted = wanted
+        self._checks: dict[Hashable, Check] = {}
+        self._offered: set[Hashable] = set()
+
+    def run(self, run: Callable[[Attempt], Check]) -> None:
+        """Try what the first pass with anything new offers, until none has."""
+        self._run = run
+        passes = (
+            self._with_master_copies,
+            self._from_the_top,
+            self._without_needless_edits,
+            self._in_a_wider_dtype,
+            self._wider_run_again,
+            self._with_values_checked,
+            self._other_proposals,
+            self._after_a_restart,
+        )
+        while self.attempts:
+            offers = (attempt for offer in passes for attempt in offer())
+            attempt = next((a for a in offers if _identity(a) not in self._offered), None)
+            if attempt is None:
+                return
+            self._extend(self._try(attempt))
+
+    @property
+    def shown(self) -> list[Attempt]:
+        return [self.leader] if self._wanted else ranking.shown(self.attempts)
+
+    @property
+    def leader(self) -> Attempt:
+        return ranking.ranked(self._candidates, self.attempts)[0]
+
+    @property
+    def _candidates(self) -> list[Attempt]:
+        return [a for a in self.attempts if self._wanted is None or a.first is self._wanted]
+
+    def _try(self, attempt: Attempt) -> Attempt:
+        """The attempt with its trial, which runs once for each text. It joins `attempts`."""
+        self._offered.add(_identity(attempt))
+        text = (attempt.edits, attempt.checks_values, attempt.stage)
+        if text not in self._checks:
+            self._checks[text] = self._run(attempt)
+        tried = dataclasses.replace(attempt, check=self._checks[text])
+        earlier = next((a for a in self.attempts if _is_same_fix(a, attempt)), None)
+        if earlier and attempt.stage is Stage.REPEAT:
+            tried = dataclasses.replace(earlier, noise=ranking.differences(earlier, tried))
+        if attempt.stage is Stage.AFTER_RESTART and tried.reach is not Reach.FINISHED:
+            return earlier or tried
+        if earlier:
+            self.attempts[self.attempts.index(earlier)] = tried
+        elif len(tried.proposals) == 1 or not tried.is_harmed_by_its_last_edit:
+            self.attempts.append(tried)
+        return tried
+
+    def _extend(self, attempt: Attempt) -> bool:
+        """Add an edit for each further fault. Says whether the code then ran, and stayed finite.
+
+        Only the first edit that gets past a fault is built on. Its rivals must finish the job.
+        """
+        found = attempt.trial.diagnosis
+        if not found or not self._may_grow(attempt):
+            return attempt.reach is Reach.FINISHED and not attempt.non_finite
+        too_narrow: set[str] = set()
+        reaches: list[Reach] = []
+        for option in found.proposals:
+            if option.narrows_to & too_narrow or not _can_follow(option, attempt):
+                continue
+            longer = self._try(attempt.followed_by(option))
+            if longer.awaits_a_trial:  # now, while its rivals can still take its place
+                longer = self._try(dataclasses.replace(longer, stage=Stage.FROM_THE_TOP))
+            if longer.is_harmed_by_its_last_edit:
+                too_narrow |= option.narrows_to
+                continue
+            is_rival = longer.reach is Reach.AT_ANOTHER_FAULT and longer.reach in reaches
+            if not is_rival and self._extend(longer):
+                return True
+            reaches.append(longer.reach)
+            if len(reaches) == _MOST_TRIED_ALIKE:
+                break
+        return False
+
+    def _may_grow(self, attempt: Attempt) -> bool:
+        """Whether it has met another fault, and could still lead with one more edit."""
+        if attempt.reach is not Reach.AT_ANOTHER_FAULT or attempt.needless:
+            return False  # the next edit would be made on a text that lacks the needless ones
+        hoped = attempt.prior._replace(further_edits=attempt.length)
+        if attempt.checks_values:
+            hoped = hoped._replace(corrupts=False)
+        is_reference = attempt.prior.aim is Aim.LAST_RESORT and attempt.length < _MOST_TRIED_ALIKE
+        could_lead = ranking.could_lead(hoped, ranking.key(self.leader, self.attempts))
+        return attempt.length < _MOST_EDITS and (could_lead or is_reference)
+
+    # The passes, in the order in which they are asked.
+
+    def _with_master_copies(self) -> Iterator[Attempt]:
+        """Without them a float16 model runs, but may not learn."""
+        leader = self.leader
+        if leader.reach is Reach.FINISHED and not leader.needless:
+            for proposal in leader.trial.advice:
+                yield dataclasses.replace(leader.followed_by(proposal), has_master_copies=True)
+
+    def _from_the_top(self) -> Iterator[Attempt]:
+        leader = self.leader
+        if leader.check and leader.check.confirm:
+            yield dataclasses.replace(leader, stage=Stage.FROM_THE_TOP)
+
+    def _without_needless_edits(self) -> Iterator[Attempt]:
+        """A later edit can make an earlier one needless; the last was needed when it was made."""
+        leader = self.leader
+        if leader.reach is not Reach.FINISHED or leader.stage is Stage.AFTER_RESTART:
+            return
+        # The first is for the user's own error, which may lie where the trial did not go.
+        keeps_first = leader.first.fault == NO_FAULT or leader.trial.cut or leader.trial.never_ran
+        below = min(leader.needless, default=leader.length - 1)
+        for number in reversed(range(1 if keeps_first else 0, below)):
+            yield leader.without(number)
+
+    def _in_a_wider_dtype(self) -> Iterator[Attempt]:
+        """A run to hold the values of a finished attempt to, or to compare its loss with."""
+        finished = [a for a in self._candidates if a.reach is Reach.FINISHED]
+        wide = [a for a in self.attempts if a.length == 1 and not a.narrows_to]
+        if any(a.keeps_float16 and (a.non_finite or a.trial.values.losses) for a in finished):
+            yield from _untried([a for a in wide if a.first.priority.aim is Aim.LAST_RESORT][:1])
+        is_needed = any(a.narrows_to and (a.non_finite or not a.trial.cut) for a in finished)
+        if is_needed and not ranking.wider_run(self.attempts):
+            wide = [a for a in wide if a.first.priority.aim is not Aim.MIXED_PRECISION]
+            wide.sort(key=lambda a: not a.undoes_the_port)
+            yield from _untried(wide[:_MOST_REFERENCES])
+
+    def _wider_run_again(self) -> Iterator[Attempt]:
+        """Before a difference from the wider run counts, see what differs from run to run."""
+        wider = ranking.wider_run(self.attempts)
+        if wider and any(ranking.far_from(wider, attempt) for attempt in self._candidates):
+            yield dataclasses.replace(wider, stage=Stage.REPEAT)
+
+    def _with_values_checked(self) -> Iterator[Attempt]:
+        """If only float32 has served: checks show the cause of an inf, or clear a risky cast."""
+        leader = self.leader
+        if not (leader.first.is_for_a_port and leader.prior.aim > Aim.KEEP_THE_PRECISION):
+            return
+        has_run = any(a.reach is Reach.FINISHED and a.keeps_float16 for a in self.attempts)
+        if leader.reach is not Reach.FINISHED or (not has_run and any(self._other_proposals())):
+            return
+        hopeful = [
+            a
+            for a in self._candidates
+            if a.prior.aim is Aim.KEEP_THE_PRECISION and "float16" in a.narrows_to
+            if a.reach <= Reach.AT_ANOTHER_FAULT or a.first.may_overflow
+            if not a.trial.is_checked
+        ]
+        furthest = {id(a.first): a for a in sorted(hopeful, key=lambda a: (-a.reach, a.length))}
+        nearest = sorted(furthest.values(), key=lambda a: (a.reach > Reach.FINISHED, a.length))
+        if sum(a.checks_values and a.length == 1 for a in self.attempts) < _MOST_TRIED_ALIKE:
+            for attempt in nearest[:_MOST_TRIED_ALIKE]:
+                yield dataclasses.replace(attempt, checks_values=True, stage=Stage.FIRST)
+
+    def _other_proposals(self) -> Iterator[Attempt]:
+        leader = ranking.key(self.leader, self.attempts)
+        for attempt in _untried(self._candidates):
+            if ranking.could_lead(attempt.prior, leader) and not self._would_stop_alike(attempt):
+                yield attempt
+
+    def _after_a_restart(self) -> Iterator[Attempt]:
+        likeliest = self._candidates[0]
+        if likeliest.reach is Reach.STUCK and not ranking.sound(self.attempts):
+            yield dataclasses.replace(likeliest, stage=Stage.AFTER_RESTART)
+
+    def _would_stop_alike(self, attempt: Attempt) -> bool:
+        """Whether several trials have met one error that is none of their edits' doing."""
+        stopped = [a for a in self.attempts if a.reach is Reach.STOPPED and a.trial.reason]
+        stopped = list({id(a.first): a for a in stopped}.values())
+        errors = Counter((a.trial.place, a.trial.reason) for a in stopped)
+        if not errors:
+            return False
+        (_, reason), count = errors.most_common(1)[0]
+        if reason == RUINED and attempt.prior.aim is Aim.LAST_RESORT:
+            return False  # it tells whether the dtype is to blame at all
+        approaches = {a.first.approach for a in stopped if a.trial.reason == reason}
+        is_covered = len(approaches) >= _MOST_TRIED_ALIKE or attempt.first.approach in approaches
+        return count >= _MOST_TRIED_ALIKE and is_covered
+
+
+def _untried(attempts: Sequence[Attempt]) -> list[Attempt]:
+    return [attempt for attempt in attempts if attempt.check is None]
+
+
+def _identity(attempt: Attempt) -> tuple[Hashable, ...]:
+    proposals = tuple(map(id, attempt.proposals))
+    return proposals, attempt.needless, attempt.checks_values, attempt.stage
+
+
+def _is_same_fix(one: Attempt, other: Attempt) -> bool:
+    return _identity(one)[:-1] == _identity(other)[:-1]
+
+
+def _can_follow(proposal: Proposal, attempt: Attempt) -> bool:
+    """Whether it keeps the precision and the values, and takes back no part of the fix so far."""
+    is_risky = proposal.priority.corrupts and not (
+        proposal.may_overflow and attempt.trial.is_checked
+    )
+    if proposal.priority.aim > Aim.KEEP_THE_PRECISION or is_risky:
+        return False
+    for earlier in attempt.proposals:
+        if any(earlier.retypes.get(key, new) != new for key, new in proposal.retypes.items()):
+            return False
+    insertions = [
+        s.text for earlier in attempt.proposals for s in earlier.splices if s.text.strip()
+    ]
+    return all(
+        edit.after.count(text) >= edit.before.count(text)
+        for edit in proposal.edits
+        for text in insertions
+    )
