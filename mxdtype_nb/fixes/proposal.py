@@ -62,6 +62,7 @@ class Proposal:
     narrows_to: frozenset[str]  # the dtypes that it gives to values which had a wider one
     gives_up_precision: bool  # all that it does is go back to float32
     is_for_a_port: bool  # most weights of the model are float16
+    leaves_float16: bool = True  # some weight is foreseen to be float16 after it
     is_a_cut: bool = False  # its one cast parts the two dtypes, and every weight keeps its own
     conversions: tuple[Conversion, ...] = ()  # for the fix cell
     preview: Outcome | None = None

@@ -155,10 +155,15 @@ class Proposer:
             narrows_to=frozenset(filter(None, [draft.rounds_to, *narrowed])),
             gives_up_precision={dtype for _, dtype in casts} == {dtypes.DEFAULT},
             is_for_a_port=self._is_a_port,
+            leaves_float16=any(flow.dtype(weight) == "float16" for weight in self._weights),
             is_a_cut=_is_a_cut(draft, flow) and not narrowed,
             conversions=conversions.for_draft(self.scene, draft, self._before_fault(flow)),
             preview=drawing.outcome(effect, flow) if drawing else None,
         )
+
+    @functools.cached_property
+    def _weights(self) -> set[Value]:
+        return {v for v in self.scene.graph.sources if v.is_weight and not v.is_gradient}
 
     @functools.cached_property
     def _is_a_port(self) -> bool:
@@ -167,10 +172,9 @@ class Proposer:
         if prevailing_in(graph) != "float16":
             return False
         read = {value for fault in self.alike for value in fault.step.inputs}
-        weights = {value for value in graph.sources if value.is_weight and not value.is_gradient}
-        if not weights <= read or ops.has_gpu_only_float16(step.call.op):
+        if not self._weights <= read or ops.has_gpu_only_float16(step.call.op):
             return True
-        ports = [i for i, value in enumerate(step.inputs) if value in weights]
+        ports = [i for i, value in enumerate(step.inputs) if value in self._weights]
         found = repairs(self.scene.rules, step, given, backward)
         return any(repair[i] == "float16" for repair in found for i in ports)
 

@@ -86,10 +86,7 @@ def tried(fix: Fix, progress: Progress) -> Fix:
     global _report, _failure
     if id(fix) not in _trials:
         return fix
-    trial = _trials[id(fix)]
-    new = trial(progress)
-    if new.awaits_trial:
-        note_trial(new, trial)
+    new = _trials[id(fix)](progress)
 
     def in_finding(finding: Finding) -> Finding:
         fixes = tuple(new if other is fix else other for other in finding.fixes)

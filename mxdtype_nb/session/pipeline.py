@@ -61,7 +61,8 @@ def analyze(run: Run, progress: Progress) -> Report:
     elif not isolated.best.report.findings:
         report = isolated.best.report
     elif notes:
-        report = untried(isolated.best, _session(isolated.best, run.cells, run.mode))
+        setting = Setting(isolated.best, run.cells, run.mode, on_gpu)
+        report = _with_fixes(setting, Search(isolated.best.proposals))
     else:
         report = tried(Setting(isolated.best, run.cells, run.mode, on_gpu), progress)
     if isolated.best:
@@ -76,8 +77,9 @@ def analyze(run: Run, progress: Progress) -> Report:
     )
 
 
-def untried(diagnosis: Diagnosis, session: Session | None = None) -> Report:
-    return _with_fixes(diagnosis, Search(diagnosis.proposals), session)
+def untried(diagnosis: Diagnosis) -> Report:
+    """The diagnosis's report, with fixes that have no cell and will get no trial."""
+    return _report(diagnosis, Search(diagnosis.proposals), None)
 
 
 def tried(setting: Setting, progress: Progress, wanted: Proposal | None = None) -> Report:
@@ -107,11 +109,7 @@ def tried(setting: Setting, progress: Progress, wanted: Proposal | None = None) 
         notes.append(f"To give the trials more time, set {TRIALS} to a number of seconds.")
     if not wanted:
         notes += offering.why_no_float16(search.attempts)
-    report = _with_fixes(diagnosis, search, session)
-    for attempt, fix in zip(search.shown, report.findings[0].fixes):
-        if fix.awaits_trial:
-            later = setting._replace(diagnosis=diagnosis)
-            latest.note_trial(fix, functools.partial(_on_request, later, attempt.first))
+    report = _with_fixes(setting._replace(diagnosis=diagnosis), search)
     return dataclasses.replace(report, notes=(*report.notes, *notes))
 
 
@@ -181,7 +179,17 @@ def _diagnosed_again(first: Diagnosis, verifier: NotebookVerifier | ScriptVerifi
     return first
 
 
-def _with_fixes(diagnosis: Diagnosis, search: Search, session: Session | None) -> Report:
+def _with_fixes(setting: Setting, search: Search) -> Report:
+    """The report, whose untried fixes get their trials when the user asks."""
+    diagnosis = setting.diagnosis
+    report = _report(diagnosis, search, _session(diagnosis, setting.cells, setting.mode))
+    for attempt, fix in zip(search.shown, report.findings[0].fixes):
+        if fix.awaits_trial:
+            latest.note_trial(fix, functools.partial(_on_request, setting, attempt.first))
+    return report
+
+
+def _report(diagnosis: Diagnosis, search: Search, session: Session | None) -> Report:
     shown, (first, *others) = search.shown, diagnosis.report.findings
     finding = next((attempt.first.finding for attempt in shown), None) or first
     fixes = tuple(

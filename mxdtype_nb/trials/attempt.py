@@ -149,7 +149,8 @@ class Attempt:
 
     @property
     def undoes_the_port(self) -> bool:
-        return self.first.is_for_a_port and self.prior.aim is Aim.LAST_RESORT
+        is_foreseen = self.check is None and self.first.retypes and not self.first.leaves_float16
+        return self.first.is_for_a_port and (self.prior.aim is Aim.LAST_RESORT or bool(is_foreseen))
 
     @property
     def prior(self) -> Priority:

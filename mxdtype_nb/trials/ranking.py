@@ -117,11 +117,17 @@ def shown(attempts: Sequence[Attempt]) -> list[Attempt]:
     observed = _observed(leader, attempts)
     equals = [a for a in others if a.check is None or _observed(a, attempts) == observed]
     distinct = {leader.undoes_the_port or leader.first.approach: leader}
-    for attempt in sorted(equals, key=lambda attempt: attempt.prior.aim):
+    for attempt in sorted(equals, key=_turn):
         is_new = all(attempt.edits != kept.edits for kept in distinct.values())
         if is_new and _is_worth_showing(attempt, leader):
             distinct.setdefault(attempt.undoes_the_port or attempt.first.approach, attempt)
     return list(distinct.values())[:MOST_SHOWN]
+
+
+def _turn(attempt: Attempt) -> tuple[Aim, bool]:
+    """The way back to float32 comes last, and the fix that was meant as that stands for it."""
+    aim = Aim.LAST_RESORT if attempt.undoes_the_port else attempt.prior.aim
+    return aim, aim is not attempt.first.priority.aim
 
 
 def _is_worth_showing(attempt: Attempt, leader: Attempt) -> bool:

@@ -80,6 +80,13 @@ def test_a_statement_that_shares_its_line_gets_the_same_fix(shell, layout):
     assert shell.variables["out"].dtype == np.float16
 
 
+def test_an_untried_fix_that_leaves_no_weight_in_float16_says_so(shell):
+    shell.ok(WIDE.replace("float64", "float16"))
+    titles = [fix.title for fix in shell.watch(CALL, "--as-gpu").finding.fixes]
+    assert [title for title in titles if "float32" in title] == titles[-1:]
+    assert titles[-1].startswith("Undo the port to float16")
+
+
 @only_v1
 def test_one_cast_before_a_head_is_tried_before_many_inside_it(shell, trials):
     shell.watch(
