@@ -19,7 +19,7 @@ from mxdtype_nb.mx.arrays import is_array
 from mxdtype_nb.mx.loading import imported, mxnet
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_HOOKS = (_PACKAGE + "mx" + os.sep, _PACKAGE + "sandbox" + os.sep)
+_HOOKS = tuple(_PACKAGE + folder + os.sep for folder in ("mx", "sandbox", "trials"))
 _LIBRARIES = (
     sysconfig.get_path("stdlib") + os.sep,
     sysconfig.get_path("scripts") + os.sep,  # such as mxdtype itself, and pytest

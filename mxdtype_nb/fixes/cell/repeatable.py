@@ -42,8 +42,8 @@ def is_fresh_start(statement: Statement, history: History) -> bool:
     """Whether it binds names to something like ``0``, ``nd.zeros(3)`` or ``AverageMeter()``."""
     made = history.calls_in(statement)
     changes = history.usage_within(statement).changes.union(*map(history.changed_arguments, made))
-    is_pure = all(history.is_users(call) or _is_pure_call(call) for call in made)
-    return _is_binding(statement) and is_pure and not changes
+    runs_pure_code = all(history.is_users(call) or _is_pure_call(call) for call in made)
+    return _is_binding(statement) and (_is_pure(statement) or (runs_pure_code and not changes))
 
 
 def _is_binding(statement: Statement) -> bool:

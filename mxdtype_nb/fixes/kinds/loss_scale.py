@@ -64,7 +64,8 @@ def _adding_a_scale(
 ) -> list[Draft]:
     backwards = dict.fromkeys(filter(None, map(scene.issuer, heads)))
     losses = [call.receiver for call in backwards if call.receiver and not call.arguments]
-    if len(losses) != len(backwards) or not all(isinstance(x.node, ast.Name) for x in losses):
+    are_named = all(isinstance(loss.node, ast.Name) for loss in losses)
+    if not losses or len(losses) != len(backwards) or not are_named:
         return []
     first = min(backwards, key=lambda call: call.start)
     if any(spot.document is not first.document for spot in (*backwards, *sizes)):
