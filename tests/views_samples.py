@@ -1,7 +1,7 @@
 """Reports built straight from the records, for the tests of the views."""
 
 from mxdtype_nb.records.diagram import Block, Diagram, Node, Outcome, Port, Tensor
-from mxdtype_nb.records.finding import Edit, Finding, Fix, Operand
+from mxdtype_nb.records.finding import EditedText, Finding, Fix, Operand
 from mxdtype_nb.records.place import Place
 from mxdtype_nb.report import Report
 
@@ -57,7 +57,7 @@ def half_model():
         "verified",
         "forward replayed",
         "float16 keeps about 3 digits",
-        (Edit("In[2]", cell, cell.replace("scores", 'net.head.cast("float16")\nscores'), 2),),
+        (EditedText("In[2]", cell, cell.replace("scores", 'net.head.cast("float16")\nscores'), 2),),
         preview=Outcome({port.tensor: "float16" for port in fault.inputs}),
         cell='%%mxdtype\nnet.head.cast("float16")\nscores = net(images)',
     )
@@ -111,7 +111,7 @@ def named(text):
         Node(text, text, text, ports, ("y",), (text, text), {text: text}, place),
         Node("last", text, text, (Port(text, "y"),), ("z",), (text,)),
     )
-    edits = (Edit("In[1]", "a", text), Edit(f"{text}.py", "a", text))
+    edits = (EditedText("In[1]", "a", text), EditedText(f"{text}.py", "a", text))
     finding = Finding(
         "unsupported",
         text,

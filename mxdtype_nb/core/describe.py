@@ -26,7 +26,7 @@ def describe(
 
     `error` is the text that the user saw, which may differ from that of the fault's verdict.
     """
-    step, given, verdict, _ = fault
+    step, given, verdict = fault.step, fault.dtypes, fault.verdict
     kind, op = kind_of(rules, fault), _operator(graph, step)
     changed = [i for i, dtype in enumerate(given) if repair and repair[i] != dtype]
     accepted = accepts(rules, step, repair, changed) if repair else ()
@@ -43,23 +43,22 @@ def describe(
     elif not headline:
         asked = (step.call.attr("dtype") or "").strip("'")
         headline = f"{name} cannot make {asked}" if asked else refusal(name, given)
-    named = [verdict.suspect.symptom.dtype] if verdict.suspect else clue.dtypes if clue else ()
     return Finding(
         kind=kind,
         headline=headline,
-        dtypes=tuple(sorted({*given, *named})),
+        dtypes=tuple(sorted({*given, *(clue.dtypes if clue else ())})),
         op=op,
         layer=step.label if step.node else None,
         device=(step.layouts[0].device or None) if step.layouts else None,
         operands=_operands(rules, fault, odd),
         accepts=accepted,
         message=clue.message if clue else logs.gist(error or verdict.error or ""),
-        meaning=clue.meaning if clue and not verdict.seen else verdict.meaning,
+        meaning=clue.meaning if clue else verdict.meaning,
     )
 
 
 def kind_of(rules: Rules, fault: Fault) -> Kind:
-    step, given, verdict, backward = fault
+    step, given, verdict, backward = fault.step, fault.dtypes, fault.verdict, fault.backward
     if verdict.kind or step.call.op == ops.LOAD:
         return verdict.kind or "load"
     clue = logs.decode(verdict.error or "")

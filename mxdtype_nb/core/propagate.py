@@ -6,12 +6,13 @@ import functools
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import AbstractSet, Hashable, Iterable, Mapping, NamedTuple
+from typing import AbstractSet, Hashable, Iterable, Mapping, Sequence
 
 from mxdtype_nb import dtypes as dtype_table
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call, DTypes, Graph, Shape, Step, Value
 from mxdtype_nb.core.rules import Rules, Verdict, likeliest_repairs, repairs
+from mxdtype_nb.records.finding import Kind
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,18 @@ class Effect:
         )
 
 
-class Fault(NamedTuple):
+@dataclass(frozen=True)
+class Fault:
     """A step that the rules refuse. `propagate` finds it, and `describe` puts it into words."""
 
     step: Step
     dtypes: DTypes
     verdict: Verdict
-    backward: bool = False
+    backward: bool
 
     @property
     def likeness(self) -> Hashable:
-        """Faults that share this are reported as one."""
-        return self.step.call.op, self.dtypes[:1], frozenset(self.dtypes)
+        return likeness(self.step.call.op, self.dtypes, self.verdict.kind)
 
     @property
     def has_odd_gradient(self) -> bool:
@@ -56,6 +57,11 @@ class Fault(NamedTuple):
     def is_of_optimizer_state(self) -> bool:
         """No code of the user's passes that state, so there is no operand to cast."""
         return self.step.optimizer is not None and not self.has_odd_gradient
+
+
+def likeness(op: str | None, dtypes: Sequence[str], kind: Kind | None) -> Hashable:
+    """The key that faults share if they are reported as one."""
+    return op, tuple(dtypes[:1]), frozenset(dtypes), kind
 
 
 @dataclass
@@ -121,7 +127,7 @@ def as_if_fixed(
 
     Going on from those, one mistake is reported once, and not again at each later layer.
     """
-    step, given, verdict, _ = fault
+    step, given, verdict = fault.step, fault.dtypes, fault.verdict
     repair = next(iter(likeliest_repairs(rules, step, given, prevailing)), None)
     # A call with no kernel for its dtype will be put between two casts.
     lacks_kernel = len(set(given)) == 1 and dtype_table.is_float(given[0])
@@ -161,12 +167,13 @@ class _Walk:
         outputs = verdict.outputs
         promotes = ops.is_numpy(step.call.op) and len(set(dtypes)) > 1  # perhaps only forward
         if verdict.refused:
-            flow.faults.append(Fault(step, dtypes, verdict))
+            flow.faults.append(Fault(step, dtypes, verdict, backward=False))
             if changed and call is None:
                 _, outputs = as_if_fixed(self._rules, flow.faults[-1], self._prevailing)
         elif verdict.ran and (differentiate or (step.differentiated and (changed or promotes))):
             reverse = self._rules.check(step, dtypes, True, call)
-            flow.faults += [Fault(step, dtypes, reverse, backward=True)] * reverse.refused
+            if reverse.refused:
+                flow.faults.append(Fault(step, dtypes, reverse, backward=True))
         if changed:
             flow.rounds_indices |= rounded_indices(step, dtypes) is not None
             self._pass_on(step, dtypes, outputs)

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Any, Callable, Iterator, NamedTuple, Protocol, Sequence, Set
+from typing import Callable, Iterator, NamedTuple, Protocol, Sequence, Set
 
 from mxdtype_nb import dtypes as dtype_table
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call, DTypes, Step
 from mxdtype_nb.records.finding import Kind
-
-if TYPE_CHECKING:
-    from mxdtype_nb.core.values.measurements import Suspect
 
 COMMON = ("float16", "float32", "float64", "uint8", "int8", "int32", "int64")
 _FALLBACKS = ("float32", "int32", "int64", "float64", "uint8", "bool")
@@ -31,8 +28,6 @@ class Verdict(NamedTuple):
     kind: Kind | None = None
     headline: str = ""
     meaning: str = ""
-    suspect: Suspect | None = None  # if it ran, but the dtypes did harm to the values
-    seen: Any = None  # what the diagnosis saw of a fault that no cast of an operand would mend
 
 
 class Signature(NamedTuple):

@@ -53,15 +53,15 @@ def of_error(
     evidence: Evidence, culprit: Step | None, ending: Ending, is_late: bool
 ) -> Aftermath | None:
     """None if it is not the last cell's error. `is_late` says that the culprit did not raise it."""
-    scene = evidence.scene
+    trace = evidence.trace
     entries = stacks.unwound(ending.error.__traceback__)
     own = [e for e in entries if stacks.OWNERS[e[0].f_code.co_filename] is stacks.Owner.USER]
-    running = [(scene.notebook.spot(f.f_code, at, line), f) for f, at, line in own]
+    running = [(trace.notebook.spot(f.f_code, at, line), f) for f, at, line in own]
     frames = [(spot, frame) for spot, frame in running if spot]
     stop = fault_at = _position_in_cell(evidence, [spot for spot, _ in frames])
     if is_late or not stop:
         culprit = _issued_by_cell(evidence, culprit)
-        issued = _position_in_cell(evidence, scene.spots(culprit.stack)) if culprit else None
+        issued = _position_in_cell(evidence, trace.source.spots(culprit.stack)) if culprit else None
         fault_at = min(filter(None, [stop, issued]), default=None)
     if fault_at is None:
         return None
@@ -73,9 +73,9 @@ def of_error(
     loop = loops.around(evidence, spots, variables, culprit, is_over=not is_stopped_there)
     training = run.training(culprit, loop)
     steps, unfilled = (
-        spoiling.skipped_after(scene.steps, culprit) if is_late and culprit else ([], set())
+        spoiling.skipped_after(trace.steps, culprit) if is_late and culprit else ([], set())
     )
-    skipped = {spot for step in steps for spot in scene.spots(step.stack)}
+    skipped = {spot for step in steps for spot in trace.source.spots(step.stack)}
     is_of_initializer = any(step.passes_through("mxnet/initializer.py") for step in steps[:1])
     uncomputed = frozenset(run.variables_holding(unfilled))
     spoiled = spoiling.by_late_error(run.history, run.at_fault, run.finished, skipped, uncomputed)
@@ -98,7 +98,7 @@ def of_error(
 def of_wrong_values(evidence: Evidence, culprit: Step | None = None) -> Aftermath | None:
     """Without a `culprit`, for a cell that ran to its end with nothing wrong."""
     culprit = _issued_by_cell(evidence, culprit)
-    spots = evidence.scene.spots(culprit.stack) if culprit else []
+    spots = evidence.trace.source.spots(culprit.stack) if culprit else []
     fault_at = _position_in_cell(evidence, spots)
     if fault_at is None:
         return None
@@ -106,7 +106,7 @@ def of_wrong_values(evidence: Evidence, culprit: Step | None = None) -> Aftermat
     loop = loops.around(evidence, spots, {}, culprit, is_over=True)
     training = run.training(None, loop)
     is_training = run.history.runs_any(run.at_fault, training)
-    ruined = [h.variable for h in evidence.scene.held if training and models.is_ruined(h.thing)]
+    ruined = [h.variable for h in evidence.trace.held if training and models.is_ruined(h.thing)]
     return Aftermath(
         fault_at,
         loop=loop,
@@ -120,13 +120,13 @@ def of_wrong_values(evidence: Evidence, culprit: Step | None = None) -> Aftermat
 
 def of_inspection(evidence: Evidence, stack: Stack) -> Aftermath | None:
     """For a call of ``inspect``, which raises nothing and leaves the model as it was."""
-    called_at = _position_in_cell(evidence, evidence.scene.spots(stack))
+    called_at = _position_in_cell(evidence, evidence.trace.source.spots(stack))
     return Aftermath(called_at) if called_at else None
 
 
 def _position_in_cell(evidence: Evidence, spots: Sequence[Spot]) -> Position | None:
     """Where the last cell itself, rather than a function of it, was running."""
-    cells = evidence.scene.notebook.cells[-1:]
+    cells = evidence.trace.notebook.cells[-1:]
     return min((s.start for s in spots if s.document in cells and not s.function), default=None)
 
 
@@ -135,17 +135,19 @@ def _issued_by_cell(evidence: Evidence, culprit: Step | None) -> Step | None:
 
     Without one, the first call of a model, from which on a what-if changes the cell.
     """
-    scene = evidence.scene
-    customs = [step for step in scene.steps if step.call.op == ops.CUSTOM]
-    in_models = [] if culprit else [step for step in scene.steps if step.scope]
-    steps = filter(None, [culprit, *customs, *in_models, *reversed(scene.steps)])
-    return next((s for s in steps if _position_in_cell(evidence, scene.spots(s.stack))), None)
+    trace = evidence.trace
+    customs = [step for step in trace.steps if step.call.op == ops.CUSTOM]
+    in_models = [] if culprit else [step for step in trace.steps if step.scope]
+    steps = filter(None, [culprit, *customs, *in_models, *reversed(trace.steps)])
+    return next(
+        (s for s in steps if _position_in_cell(evidence, trace.source.spots(s.stack))), None
+    )
 
 
 class _CellRun:
     def __init__(self, evidence: Evidence, fault_at: Position, stop: Position | None) -> None:
-        self._evidence, self._scene = evidence, evidence.scene
-        *earlier, cell = self._scene.notebook.cells
+        self._evidence, self._trace = evidence, evidence.trace
+        *earlier, cell = self._trace.notebook.cells
         self._variables = cell.namespace
         own = statements_of(cell, fault_at)
         self.history = History([*(s for other in earlier for s in statements_of(other)), *own])
@@ -153,14 +155,14 @@ class _CellRun:
         self.finished = [s for s in own if s.start > fault_at and (not stop or s.end <= stop)]
 
     def spots_of(self, step: Step | None) -> list[Spot]:
-        return self._scene.spots(step.stack) if step else []
+        return self._trace.source.spots(step.stack) if step else []
 
     def blocks_read(self) -> list[str]:
         names = self.history.reads(self.at_fault)
         return [name for name in names if models.holds_a_block(self._variables.get(name))]
 
     def variables_holding(self, values: AbstractSet[Value]) -> set[str]:
-        arrays = (held for held in self._scene.held if values and is_array(held.thing))
+        arrays = (held for held in self._trace.held if values and is_array(held.thing))
         return {held.variable for held in arrays if tag_of(held.thing) in values}
 
     def training(self, culprit: Step | None, loop: loops.Loop | None) -> list[Spot]:
@@ -181,14 +183,14 @@ class _CellRun:
         """The running function that held weights which no variable of the notebook leads to."""
         for spot, own in reversed(variables.items()):
             for thing in filter(models.has_weights, own.values()):
-                if spot.function and all(held.thing is not thing for held in self._scene.held):
+                if spot.function and all(held.thing is not thing for held in self._trace.held):
                     return getattr(spot.function.node, "name", "lambda")
         return ""
 
     def made_model(self) -> str:
         """The function that made Parameters when the statement at fault called it."""
-        used = {value.parameter for step in self._scene.steps for value in step.inputs}
-        for spots in (self._scene.spots(history.created) for history in used if history):
+        used = {value.parameter for step in self._trace.steps for value in step.inputs}
+        for spots in (self._trace.source.spots(history.created) for history in used if history):
             inner = [spot.function for spot in spots if spot.function]
             if inner and any(map(self.at_fault.contains, spots)):
                 return getattr(inner[-1].node, "name", "lambda")
@@ -208,12 +210,12 @@ class _CellRun:
             for name in usage.updates | usage.tallies:
                 thing = own.get(name, frame.f_globals.get(name))
                 if _is_data(thing) and not models.has_weights(thing):
-                    others = (held for held in self._scene.held if _shares_data(held.thing, thing))
+                    others = (held for held in self._trace.held if _shares_data(held.thing, thing))
                     yield from {held.variable for held in others} - usage.changes
                     if spot.function and name not in own:
                         yield name
                     elif spot.function:
-                        yield from (h.variable for h in self._scene.held if h.thing is thing)
+                        yield from (h.variable for h in self._trace.held if h.thing is thing)
 
 
 def _is_guarded(spot: Spot) -> bool:

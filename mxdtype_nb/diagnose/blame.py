@@ -15,8 +15,9 @@ from mxdtype_nb.core.propagate import Fault
 from mxdtype_nb.core.rules import repairs
 from mxdtype_nb.core.values.symptoms import Symptom
 from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose.faults import WithoutOperand, WrongValues
 from mxdtype_nb.diagnose.origins import How, Origin, origin_of
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_name
 
@@ -73,35 +74,37 @@ class Blame(NamedTuple):
     odd_ones: tuple[OperandToCast, ...]
 
 
-def blames(scene: Scene, fault: Fault) -> list[Blame]:
+def blames(trace: Trace, fault: Fault) -> list[Blame]:
     """The least intrusive first."""
-    if fault.verdict.seen:
+    if isinstance(fault, WithoutOperand):
         return []
-    if fault.verdict.suspect:
-        return _widenings(scene, fault.step, fault.verdict.suspect.symptom)
+    if isinstance(fault, WrongValues):
+        return _widenings(trace, fault.step, fault.suspect.symptom)
     step, found = fault.step, []
-    for repair in repairs(scene.rules, step, fault.dtypes, fault.backward):
+    for repair in repairs(trace.rules, step, fault.dtypes, fault.backward):
         changes = {
             value: (old, new)
             for value, old, new in zip(step.inputs, fault.dtypes, repair)
             if old != new and not (value.inferred and step.node and value is not step.inputs[0])
         }
-        leading = [value for value in changes if value not in scene.followers] or list(changes)
-        odd_ones = tuple(_odd_one(scene, step, value, *changes[value]) for value in leading)
+        leading = [value for value in changes if value not in trace.source.followers] or list(
+            changes
+        )
+        odd_ones = tuple(_odd_one(trace, step, value, *changes[value]) for value in leading)
         if odd_ones:
-            worst = max(_reluctance(scene, step, odd) for odd in odd_ones)
+            worst = max(_reluctance(trace, step, odd) for odd in odd_ones)
             found.append(Blame(worst._replace(operands=len(odd_ones)), repair, odd_ones))
     return sorted(found, key=lambda blame: blame.cast_cost)
 
 
-def _widenings(scene: Scene, step: Step, symptom: Symptom) -> list[Blame]:
+def _widenings(trace: Trace, step: Step, symptom: Symptom) -> list[Blame]:
     """All that has the harmful dtype gets a wider one; or one operand, which the rest follow."""
     narrow, index, reader = symptom.dtype, ops.index_port(step.call.op), step
     operands = [v for i, v in enumerate(step.inputs) if v.dtype == narrow and i != index]
     if step.call.op == ops.CAST and operands:  # only its gradient narrows
         return []
     if step.call.op == ops.CAST and step.is_part_of_assignment:
-        writers = (s for s in scene.steps[scene.steps.index(step) :] if s.call.writes)
+        writers = (s for s in trace.steps[trace.steps.index(step) :] if s.call.writes)
         reader = next(writers, step)
         operands = [value for value in reader.inputs[-1:] if value.dtype == narrow]
     groups = [list(dict.fromkeys(operands)) or list(step.outputs[:1])]
@@ -111,37 +114,37 @@ def _widenings(scene: Scene, step: Step, symptom: Symptom) -> list[Blame]:
         Blame(
             CastCost(operands=order),
             tuple(target if value in group else value.dtype for value in step.inputs),
-            tuple(_odd_one(scene, reader, value, narrow, target) for value in group),
+            tuple(_odd_one(trace, reader, value, narrow, target) for value in group),
         )
         for order, target in enumerate(symptom.wider_dtypes)
         for group in filter(None, groups)
     ]
 
 
-def _odd_one(scene: Scene, step: Step, value: Value, source: str, target: str) -> OperandToCast:
-    links = scene.lineage(step, value)
-    return OperandToCast(links, origin_of(scene, links), source, target)
+def _odd_one(trace: Trace, step: Step, value: Value, source: str, target: str) -> OperandToCast:
+    links = trace.lineage(step, value)
+    return OperandToCast(links, origin_of(trace, links), source, target)
 
 
-def _reluctance(scene: Scene, step: Step, odd: OperandToCast) -> CastCost:
-    deliberateness, loses = _hold(scene, step, odd), bool(dtypes.loss(odd.source, odd.target))
+def _reluctance(trace: Trace, step: Step, odd: OperandToCast) -> CastCost:
+    deliberateness, loses = _hold(trace, step, odd), bool(dtypes.loss(odd.source, odd.target))
     if dtypes.is_float(odd.source) and not dtypes.is_float(odd.target):
-        is_count = "length" in scene.ports(step)[step.inputs.index(odd.value)]
+        is_count = "length" in trace.ports(step)[step.inputs.index(odd.value)]
         is_exact = _wants_integers(step, odd) or (_is_whole(odd) and step.call.writes)
         return CastCost(not (is_exact or is_count), deliberateness)
     if loses and not dtypes.is_float(odd.target):
         return CastCost(odd.target != "int32", max(deliberateness, Deliberateness.WIDE_INTEGERS))
-    overflows = odd.target == "float16" and any(map(_is_beyond_float16, _numbers(scene, odd)))
+    overflows = odd.target == "float16" and any(map(_is_beyond_float16, _numbers(trace, odd)))
     return CastCost(overflows, deliberateness, loses)
 
 
-def _hold(scene: Scene, step: Step, odd: OperandToCast) -> Deliberateness:
+def _hold(trace: Trace, step: Step, odd: OperandToCast) -> Deliberateness:
     value, root, how = odd.value, odd.root, odd.origin.how
     is_anchor = step.call.op in (ops.PUSH, ops.HEAD_GRADIENT, ops.GRADIENT_BUFFER)
     if odd.source != value.dtype or (is_anchor and value is step.inputs[0]):
         return Deliberateness.FIXED
     narrows = dtypes.is_float(odd.source) and dtypes.loss(odd.source, odd.target)
-    if _accumulates(scene, step, value) and (narrows or how is How.CHOSEN):
+    if _accumulates(trace, step, value) and (narrows or how is How.CHOSEN):
         return (
             Deliberateness.FIXED if dtypes.is_float(odd.source) else Deliberateness.CHOSEN_FLOAT32
         )
@@ -154,7 +157,7 @@ def _hold(scene: Scene, step: Step, odd: OperandToCast) -> Deliberateness:
             return (
                 Deliberateness.INHERITED
             )  # it has the dtype of the NumPy data that it was made from
-        if _was_cast_for_another_model(scene, step, odd):
+        if _was_cast_for_another_model(trace, step, odd):
             return Deliberateness.INHERITED
         is_default = root.dtype == dtypes.DEFAULT
         if not is_default and not root.parameter and how in (How.INHERITED, How.KEPT):
@@ -175,18 +178,18 @@ def _hold(scene: Scene, step: Step, odd: OperandToCast) -> Deliberateness:
     )
 
 
-def _was_cast_for_another_model(scene: Scene, step: Step, odd: OperandToCast) -> bool:
+def _was_cast_for_another_model(trace: Trace, step: Step, odd: OperandToCast) -> bool:
     """One that shares the parameter with this one, but none of its blocks."""
     cast, history = odd.origin.maker, odd.root.parameter
     if not cast or not cast.receiver or not history or not step.scope:
         return False
-    frames = [frame for _, frame in scene.sites(history.changed)]
-    twin = lookup.held(cast.receiver, frames[0].names if frames else None)
+    frames = [frame for _, frame in trace.source.sites(history.changed)]
+    other = lookup.held(cast.receiver, frames[0].names if frames else None)
     model = step.scope.root.block()
-    if model is None or not blocks.is_block(twin):
+    if model is None or not blocks.is_block(other):
         return False
     own = {id(block) for _, block in blocks.walk(model)}
-    return own.isdisjoint(id(block) for _, block in blocks.walk(twin))
+    return own.isdisjoint(id(block) for _, block in blocks.walk(other))
 
 
 def _is_widened_output(step: Step, odd: OperandToCast) -> bool:
@@ -198,17 +201,17 @@ def _is_widened_output(step: Step, odd: OperandToCast) -> bool:
     return odd.target == "float16" and maker is not None and maker.scope is not None
 
 
-def _accumulates(scene: Scene, step: Step, value: Value) -> bool:
+def _accumulates(trace: Trace, step: Step, value: Value) -> bool:
     """``total += x``, ``out=total`` or ``total = total + x``."""
     if step.writes_to(value):
         return True
-    for spot, frame in scene.sites(step.stack)[:1]:
+    for spot, frame in trace.source.sites(step.stack)[:1]:
         holder = spot.parent.node
         if isinstance(spot.node, ast.BinOp) and isinstance(holder, ast.Assign):
             total = spot.at(spot.node.left)
             is_reassigned = total.text == spot.at(holder.targets[0]).text
             in_loop = spot.enclosing(ast.For, ast.While) and isinstance(spot.node.op, ast.Add)
-            return bool(is_reassigned and in_loop and value in scene.values_of(total, frame))
+            return bool(is_reassigned and in_loop and value in trace.source.values_of(total, frame))
     return False
 
 
@@ -243,7 +246,7 @@ def _is_beyond_float16(number: float) -> bool:
     return dtypes.FLOAT16_MAX < abs(number) < float("inf") or 0 < abs(number) < dtypes.FLOAT16_TINY
 
 
-def _numbers(scene: Scene, odd: OperandToCast) -> list[float]:
+def _numbers(trace: Trace, odd: OperandToCast) -> list[float]:
     """The constants that went into an operand, and its extremes if it is still there."""
     options = [step.call.attr(name) for step in _makers(odd) for name in ("scalar", "value")]
     numbers = [float(option) for option in options if option and option[-1].isdigit()]

@@ -11,50 +11,48 @@ from mxdtype_nb.diagnose import refused_data, untyped
 from mxdtype_nb.diagnose.evidence import Evidence
 from mxdtype_nb.logs import decode, gist, text_of
 from mxdtype_nb.mx import foreign_data, python_calls, stacks
-from mxdtype_nb.mx.arrays import layout_of
+from mxdtype_nb.mx.arrays import dtype_of, layout_of
 
 
 def find(evidence: Evidence, text: str, failed: Step | None) -> Fault | None:
     """`text` is the error's; `failed` is the step whose own call raised it, if one did."""
-    scene = evidence.scene
+    trace = evidence.trace
     evidence.open_graphs()
     fault = _match(evidence, text, failed, backward=False)
     if not fault and any(step.scope for step in evidence.inside):
         evidence.open_graphs(replay_blocks=False)  # some layers act otherwise when hybridized
         fault = _match(evidence, text, failed, backward=False)
-    if not fault and _assume_stored_dtypes(scene.steps, text):
+    if not fault and _assume_stored_dtypes(trace.steps, text):
         fault = _match(evidence, text, failed, backward=False)
     return fault or _match(evidence, text, failed, backward=True)
 
 
 def beyond_the_steps(evidence: Evidence, error: BaseException, failed: Step | None) -> Fault | None:
     """For an error that comes of no operator's refusal."""
-    scene, text, recorder = evidence.scene, text_of(error), evidence.recorder
+    trace, text, recorder = evidence.trace, text_of(error), evidence.recorder
     entries, clue = stacks.unwound(error.__traceback__), decode(text)
     stack, data = stacks.capture(entries, recorder.value_of), foreign_data.behind(error)
     if failed and failed.binding:
         is_about_dtypes = clue is not None or "dtype" in text
         return untyped.fault(evidence, failed, text) if is_about_dtypes else None
     if data:
-        fault = refused_data.fault(scene, data, stack, text)
+        fault = refused_data.fault(trace, data, stack, text)
         evidence.add(fault.step)
         return fault
-    call = python_calls.refusing(entries, scene.rules) if clue and clue.certain else None
-    if call is None:
+    call = python_calls.refusing(entries) if clue and clue.certain else None
+    if call is None or not call.check(tuple(map(dtype_of, call.arrays))).refused:
         return None
     inputs = tuple(map(recorder.value_of, call.arrays))
     step = Step(call.call, inputs, tuple(map(layout_of, call.arrays)), stack)
-    if not call.check(step, step.dtypes).refused:
-        return None
-    scene.rules = call
+    trace.rules.python_calls[call.call] = call
     evidence.add(step)
-    return Fault(step, step.dtypes, call.check(step, step.dtypes))
+    return Fault(step, step.dtypes, call.check(step.dtypes), backward=False)
 
 
 def _match(evidence: Evidence, text: str, failed: Step | None, backward: bool) -> Fault | None:
-    scene, epochs = evidence.scene, evidence.epochs
+    trace, epochs = evidence.trace, evidence.epochs
     differentiated = {step for step in epochs if backward and step.differentiated}
-    faults = propagate(scene.graph, scene.rules, backward=differentiated).faults
+    faults = propagate(trace.graph, trace.rules, backward=differentiated).faults
     faults = [fault for fault in faults if fault.step in epochs]
     called = {failed, *evidence.inside.get(failed, ())} if failed else set()
     wanted, clue = _gist(text), decode(text)

@@ -9,7 +9,7 @@ from mxdtype_nb.core import ops
 from mxdtype_nb.core.context import Scope
 from mxdtype_nb.core.drawing import Drawing
 from mxdtype_nb.core.graph import Step, Value
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.records.diagram import Block, BlockPath, Extent
@@ -18,16 +18,16 @@ from mxdtype_nb.records.place import Place
 _UPKEEP = ("mxnet/initializer.py", "gluon/parameter.py")
 
 
-class SceneDrawing(Drawing):
-    def __init__(self, scene: Scene, around: Sequence[Step] | None = None) -> None:
-        self._scene = scene
+class TraceDrawing(Drawing):
+    def __init__(self, trace: Trace, around: Sequence[Step] | None = None) -> None:
+        self._trace = trace
         self._paths: dict[Scope | None, BlockPath] = {None: ()}
-        wanted = _of_this_cell(scene) if around is None else _connected(scene, around)
+        wanted = _of_this_cell(trace) if around is None else _connected(trace, around)
         steps = [
-            step for step in scene.steps if step in wanted and ops.is_computation(step.call.op)
+            step for step in trace.steps if step in wanted and ops.is_computation(step.call.op)
         ]
         drawn = [step for step in steps if _is_drawn(step) or step in (around or ())]
-        super().__init__(drawn, scene.rules, scene.followers)
+        super().__init__(drawn, trace.rules, trace.source.followers)
 
     def block_of(self, step: Step) -> BlockPath:
         return self._path(step.scope)
@@ -56,7 +56,7 @@ class SceneDrawing(Drawing):
     @functools.cached_property
     def _keys(self) -> dict[Any, str]:
         roots = {
-            id(s.scope.root.block()): s.scope.root.block() for s in self._scene.steps if s.scope
+            id(s.scope.root.block()): s.scope.root.block() for s in self._trace.steps if s.scope
         }
         return {
             parameter: ".".join((*path, attribute))
@@ -68,22 +68,22 @@ class SceneDrawing(Drawing):
         }
 
     def place_of(self, step: Step) -> Place | None:
-        spot = self._scene.issuer(step)
+        spot = self._trace.source.issuer(step)
         return spot.place() if spot else None
 
     def name_of(self, value: Value, step: Step) -> str | None:
         readers = (
-            [step] if value in step.inputs else [] if step.scope else self._scene.readers(value)
+            [step] if value in step.inputs else [] if step.scope else self._trace.readers(value)
         )
         frames = (f.names for reader in readers for f in reversed(reader.stack) if f.names)
         return next((name for names in frames for name in names if names[name] is value), None)
 
     def extents_of(self, value: Value) -> tuple[Extent | None, Extent | None]:
-        return self._scene.extents.get(value), self._scene.gradient_extents.get(value)
+        return self._trace.extents.get(value), self._trace.gradient_extents.get(value)
 
     def _path(self, scope: Scope | None) -> BlockPath:
         if scope and scope not in self._paths:
-            root = self._path(scope.parent)[:1] or (self._scene.label(scope),)
+            root = self._path(scope.parent)[:1] or (self._trace.source.label(scope),)
             path = self._paths[scope] = root + scope.path
             for length in range(1, len(path)):  # containers that are indexed, never called
                 self.block_types.setdefault(path[:length], "Block")
@@ -91,15 +91,15 @@ class SceneDrawing(Drawing):
         return self._paths[scope]
 
 
-def _of_this_cell(scene: Scene) -> set[Step]:
+def _of_this_cell(trace: Trace) -> set[Step]:
     """An array that an earlier watched cell made is an input here, in the dtype that it has now."""
-    earlier = set(scene.notebook.cells[:-1])
+    earlier = set(trace.notebook.cells[:-1])
 
     def is_earlier(step: Step) -> bool:
-        outermost = scene.innermost(step.stack[::-1])
+        outermost = trace.source.innermost(step.stack[::-1])
         return bool(outermost and not outermost.function and outermost.document in earlier)
 
-    return {step for step in scene.steps if not is_earlier(step)}
+    return {step for step in trace.steps if not is_earlier(step)}
 
 
 def _is_drawn(step: Step) -> bool:
@@ -108,19 +108,19 @@ def _is_drawn(step: Step) -> bool:
     return not is_upkeep and step.call.op != ops.HEAD_GRADIENT
 
 
-def _connected(scene: Scene, around: Sequence[Step]) -> set[Step]:
+def _connected(trace: Trace, around: Sequence[Step]) -> set[Step]:
     """What the steps feed, the rest of their model, and all that feeds any of those."""
     roots = {step.scope.root for step in around if step.scope}
-    found = set(around) | {s for s in scene.steps if s.scope and s.scope.root in roots}
+    found = set(around) | {s for s in trace.steps if s.scope and s.scope.root in roots}
     if any(step.node for step in around):
-        found |= {step for step in scene.steps if step.node and step.stack is around[0].stack}
+        found |= {step for step in trace.steps if step.node and step.stack is around[0].stack}
     if all(value.parameter or value.variable for step in around for value in step.inputs[:1]):
         histories = {value.parameter for step in around for value in step.inputs} - {None}
-        found |= {s for s in scene.steps if histories & {value.parameter for value in s.inputs}}
-    for step in scene.steps:
+        found |= {s for s in trace.steps if histories & {value.parameter for value in s.inputs}}
+    for step in trace.steps:
         if any(value.step in found for value in step.inputs):
             found.add(step)
-    for step in reversed(scene.steps):
+    for step in reversed(trace.steps):
         if step in found:
             found.update(value.step for value in step.inputs if value.step)
     return found

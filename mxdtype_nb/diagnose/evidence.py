@@ -9,7 +9,7 @@ from typing import Any, Sequence, cast
 
 from mxdtype_nb import logs
 from mxdtype_nb.core.graph import Binding, Graph, Step, Value
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks, hooks, stacks, symbols
 from mxdtype_nb.mx.arrays import flatten
 from mxdtype_nb.mx.loading import mxnet
@@ -19,15 +19,15 @@ from mxdtype_nb.mx.stacks import LiveFrame, Owner
 
 
 class Evidence:
-    """Gathers steps into `scene`. `epochs` has those that really ran, and when they last did."""
+    """Gathers steps into `trace`. `epochs` has those that really ran, and when they last did."""
 
-    def __init__(self, scene: Scene, recorder: Recorder) -> None:
-        self.scene, self.recorder = scene, recorder
+    def __init__(self, trace: Trace, recorder: Recorder) -> None:
+        self.trace, self.recorder = trace, recorder
         self.epochs = {step: step.epoch for step in recorder.steps.values()}
         self.calls = {step: step.calls for step in self.epochs if step.calls}  # before any replay
         self.inside: dict[Step, list[Step]] = {}  # of each GRAPH step
-        self.replay = Replay(recorder, scene.rules, scene.supervisor)
-        self.may_run_blocks = scene.supervisor.is_confined  # they are the user's code
+        self.replay = Replay(recorder, trace.rules, trace.supervisor)
+        self.may_run_blocks = trace.supervisor.is_confined  # they are the user's code
         self.stopped_by = ""  # the error, if any, that `call_again` could not get past
         self._walked: dict[Any, tuple[list[Step], list[Value]]] = {}
         self._added: dict[Step, list[Step]] = {}
@@ -124,13 +124,13 @@ class Evidence:
     def caught_before(self, culprit: Step) -> list[Step]:
         """Refused steps whose errors were raised earlier, and so were caught by the user."""
         earlier = [step for step, epoch in self.epochs.items() if epoch < self.epochs[culprit]]
-        return [step for step in earlier if self.scene.rules.check(step, step.dtypes).refused]
+        return [step for step in earlier if self.trace.rules.check(step, step.dtypes).refused]
 
     def _publish(self) -> None:
         recorded = list(self.recorder.steps.values())
         steps = [part for step in recorded for part in self._added.get(step, [step])]
         _identify_module_copies(steps)
-        self.scene.replace_graph(Graph(steps))  # with what feeds them from earlier watched cells
+        self.trace.replace_graph(Graph(steps))  # with what feeds them from earlier watched cells
 
 
 def _is_block_call(frame: FrameType) -> bool:

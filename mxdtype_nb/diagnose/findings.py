@@ -16,8 +16,8 @@ from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.core.propagate import Fault
 from mxdtype_nb.diagnose import lookup, origins
 from mxdtype_nb.diagnose.blame import Blame
-from mxdtype_nb.diagnose.refused_data import Refusal
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.faults import RefusedData, WithoutOperand, WrongValues
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks, fatal, operators
 from mxdtype_nb.records.finding import Finding
 from mxdtype_nb.records.place import Place
@@ -26,39 +26,44 @@ from mxdtype_nb.source.names import DEFINITIONS
 
 
 def finding_for(
-    scene: Scene,
+    trace: Trace,
     fault: Fault,
     blame: Blame | None,
     alike: Sequence[Fault],
     drawing: Drawing,
     error_text: str,
 ) -> Finding:
-    step, links = fault.step, _odd_lineage(scene, fault, blame)
+    step, links = fault.step, _odd_lineage(trace, fault, blame)
     odd = [link.value for link in links[:1]]
     if blame and not fault.is_of_optimizer_state:
         odd = [one.value for one in blame.odd_ones]
-    finding = describe(scene.graph, scene.rules, fault, blame and blame.dtypes, odd, error_text)
-    place, trail = _fault_place(scene, fault), _trail(scene, step, links)
-    if seen := fault.verdict.seen:
-        trail = _places(seen.trail)
-        named = [seen.data.dtype] if isinstance(seen, Refusal) else []
-        finding = replace(finding, dtypes=tuple(sorted({*finding.dtypes, *named})))
-        finding = replace(finding, op=None) if named else finding
-    others = _distinct(_where(scene, other.step) for other in alike)
+    finding = describe(trace.graph, trace.rules, fault, blame and blame.dtypes, odd, error_text)
+    place, trail = _fault_place(trace, fault), _trail(trace, step, links)
+    if isinstance(fault, WithoutOperand):
+        finding, trail = replace(finding, meaning=fault.verdict.meaning), _places(fault.trail)
+    if isinstance(fault, RefusedData):
+        finding = replace(_naming(finding, fault.data.dtype), op=None)
+    if isinstance(fault, WrongValues):
+        finding = _naming(finding, fault.suspect.symptom.dtype)
+    others = _distinct(_where(trace, other.step) for other in alike)
     return replace(
         finding,
-        block=".".join(step.scope.path) if step.scope else _loaded_block(scene, step),
-        layer=_layer(scene, step.scope) if step.scope else finding.layer,
-        same_at=tuple(where for where in others if where != _where(scene, step)),
+        block=".".join(step.scope.path) if step.scope else _loaded_block(trace, step),
+        layer=_layer(trace, step.scope) if step.scope else finding.layer,
+        same_at=tuple(where for where in others if where != _where(trace, step)),
         fault=place,
         library=_library_place(step),
         origin=trail[0] if trail else None,
         trail=tuple(p for p in trail[1:] if not _is_same_line(p, place)),
         message="" if fatal.STOPPED in finding.message else finding.message,
-        notes=tuple(_notes(scene, fault)),
+        notes=tuple(_notes(trace, fault)),
         nodes=_distinct(drawing.node_ids.get(f.step) for f in (fault, *alike)),
         path=drawing.tensor_ids(link.value for link in reversed(links)),
     )
+
+
+def _naming(finding: Finding, dtype: str) -> Finding:
+    return replace(finding, dtypes=tuple(sorted({*finding.dtypes, dtype})))
 
 
 def raised_at(finding: Finding, place: Place | None) -> Finding:
@@ -70,9 +75,9 @@ def _is_same_line(one: Place | None, other: Place | None) -> bool:
     return bool(one and other and (one.file, one.line) == (other.file, other.line))
 
 
-def _notes(scene: Scene, fault: Fault) -> Iterator[str]:
+def _notes(trace: Trace, fault: Fault) -> Iterator[str]:
     step = fault.step
-    on_cpu = not scene.as_gpu and all(layout.device.startswith("cpu") for layout in step.layouts)
+    on_cpu = not trace.as_gpu and all(layout.device.startswith("cpu") for layout in step.layouts)
     if on_cpu and set(fault.dtypes) == {"float16"} and ops.has_gpu_only_float16(step.call.op):
         yield (
             f"Only GPU builds have a float16 {step.call.op}. If this code is meant for a GPU, "
@@ -87,10 +92,10 @@ def _notes(scene: Scene, fault: Fault) -> Iterator[str]:
         )
     if step.scope and not step.scope.is_registered:
         yield (
-            f"{scene.path_to(step.scope)} is kept in a plain list or dict, so it is no child of "
-            "its block: cast, the Trainer and save_parameters all miss it."
+            f"{trace.source.path_to(step.scope)} is kept in a plain list or dict, so it is no "
+            "child of its block: cast, the Trainer and save_parameters all miss it."
         )
-    for name in scene.notebook.changed:
+    for name in trace.notebook.changed:
         yield f"{name} has changed since it was imported. Reload it, and run this again."
     if fatal.STOPPED in (fault.verdict.error or ""):
         yield "On this release of MXNet the call kills the process, so it was stopped beforehand."
@@ -100,9 +105,9 @@ def _distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, texts)))
 
 
-def _loaded_block(scene: Scene, step: Step) -> str | None:
+def _loaded_block(trace: Trace, step: Step) -> str | None:
     """No block is running during a load, so the path starts from the one that is being loaded."""
-    for call, frame in scene.sites(step.stack)[:1] if step.call.op == ops.LOAD else ():
+    for call, frame in trace.source.sites(step.stack)[:1] if step.call.op == ops.LOAD else ():
         model = lookup.held(call.receiver, frame.names) if call.receiver else None
         for path, block in blocks.walk(model) if blocks.is_block(model) else ():
             if step.inputs[0].owner in blocks.own_parameters(block):
@@ -110,14 +115,14 @@ def _loaded_block(scene: Scene, step: Step) -> str | None:
     return None
 
 
-def _layer(scene: Scene, scope: Scope) -> str:
-    path = scene.path_to(scope)
+def _layer(trace: Trace, scope: Scope) -> str:
+    path = trace.source.path_to(scope)
     return path if path == scope.type else f"{path} ({scope.type})"
 
 
-def _odd_lineage(scene: Scene, fault: Fault, blame: Blame | None) -> Sequence[Link]:
+def _odd_lineage(trace: Trace, fault: Fault, blame: Blame | None) -> Sequence[Link]:
     step = fault.step
-    chains = [scene.lineage(step, value) for value in dict.fromkeys(step.inputs[:MOST_OPERANDS])]
+    chains = [trace.lineage(step, value) for value in dict.fromkeys(step.inputs[:MOST_OPERANDS])]
     if fault.is_of_optimizer_state or step.call.op in (ops.LOAD, ops.ALL_FINITE):
         # State and files have their dtype by default; what was chosen is that of the weights.
         weights = [chain for chain in chains if chain[-1].value.is_weight]
@@ -127,14 +132,14 @@ def _odd_lineage(scene: Scene, fault: Fault, blame: Blame | None) -> Sequence[Li
     return blame.odd_ones[0].links if blame else next(iter(chains), [])
 
 
-def _trail(scene: Scene, step: Step, links: Sequence[Link]) -> list[Place]:
-    others = [scene.lineage(step, value) for value in step.inputs[:MOST_OPERANDS]]
+def _trail(trace: Trace, step: Step, links: Sequence[Link]) -> list[Place]:
+    others = [trace.lineage(step, value) for value in step.inputs[:MOST_OPERANDS]]
     for chain in filter(None, (links, *others)):  # if one side's origin is unknown, the other's
-        spots: list[Spot | None] = list(origins.origin_of(scene, chain).trail)
+        spots: list[Spot | None] = list(origins.origin_of(trace, chain).trail)
         if spots:
-            spots += [scene.issuer(link.reader) for link in reversed(chain[1:])]
+            spots += [trace.source.issuer(link.reader) for link in reversed(chain[1:])]
             return _places(spots)
-    call = scene.issuer(step) if operators.requested_dtype(step.call) else None
+    call = trace.source.issuer(step) if operators.requested_dtype(step.call) else None
     return list(filter(None, [call.place() if call else None]))
 
 
@@ -146,11 +151,11 @@ def _places(spots: Iterable[Spot | None]) -> list[Place]:
     return list(by_line.values())
 
 
-def _fault_place(scene: Scene, fault: Fault) -> Place | None:
+def _fault_place(trace: Trace, fault: Fault) -> Place | None:
     step = fault.step
     if fault.backward:
-        step = next((s for s in reversed(scene.steps) if s.call.op == ops.HEAD_GRADIENT), step)
-    spot = scene.issuer(step)
+        step = next((s for s in reversed(trace.steps) if s.call.op == ops.HEAD_GRADIENT), step)
+    spot = trace.source.issuer(step)
     return spot.place() if spot else None
 
 
@@ -163,9 +168,9 @@ def _library_place(step: Step) -> Place | None:
     return Place(path.replace("\\", "/").rpartition("-packages/")[2], frame.line, source)
 
 
-def _where(scene: Scene, step: Step) -> str | None:
-    if step.scope and not scene.is_direct(step):
-        return scene.path_to(step.scope)
-    spot = scene.issuer(step)
+def _where(trace: Trace, step: Step) -> str | None:
+    if step.scope and not trace.source.is_direct(step):
+        return trace.source.path_to(step.scope)
+    spot = trace.source.issuer(step)
     place = spot.place() if spot else None
     return step.node or (str(place) if place else None)

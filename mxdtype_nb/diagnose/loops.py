@@ -70,7 +70,7 @@ def known_progress(stop: Spot, loop: Loop | None) -> Position | None:
 
 def _is_first_call(evidence: Evidence, culprit: Step | None) -> bool:
     """Whether the fault came when its line, which every pass runs, first ran."""
-    step, spots = _as_recorded(evidence, culprit), evidence.scene.spots
+    step, spots = _as_recorded(evidence, culprit), evidence.trace.source.spots
     if step is None or any(map(_is_conditional, spots(step.stack))):
         return False
     alike = [s for s in evidence.calls if (s.call.op, s.scope) == (step.call.op, step.scope)]
@@ -116,7 +116,7 @@ def _counted(
     counts: Counter[tuple[Spot, Hashable]] = Counter()
     failed = _as_recorded(evidence, culprit)
     for step, calls in evidence.calls.items():
-        spots = evidence.scene.spots(step.stack)
+        spots = evidence.trace.source.spots(step.stack)
         own = [s for s in spots if loop.contains(s) and loops_of(s)]
         is_nested = any(set(loops_of(spot)) - {loop} for spot in spots)
         if (

@@ -12,7 +12,7 @@ from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.backtrack import Backtrack
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.diagnose.uses import uses
 from mxdtype_nb.mx import quirks
 from mxdtype_nb.mx.hooks import events
@@ -43,16 +43,16 @@ class Origin(NamedTuple):
         return self.trail[0] if self.trail else None
 
 
-def origin_of(scene: Scene, links: Sequence[Link]) -> Origin:
+def origin_of(trace: Trace, links: Sequence[Link]) -> Origin:
     root = links[-1].value
     if root.parameter:
-        spot = parameters.origin(scene, root.parameter, root.dtype)
-        return _classify(scene, root, [spot] if spot else [], ())
+        spot = parameters.origin(trace, root.parameter, root.dtype)
+        return _classify(trace, root, [spot] if spot else [], ())
     if root.step:
-        return _made_while_watched(scene, links, root.step)
+        return _made_while_watched(trace, links, root.step)
     if root.variable and (root.declared or root.typed_at is not None or root.inferred):
-        return _variable(scene, links)
-    return _made_unwatched(scene, links) or Origin(_unspoken(root))
+        return _variable(trace, links)
+    return _made_unwatched(trace, links) or Origin(_unspoken(root))
 
 
 def _unspoken(value: Value, is_passed_on: bool = False) -> How:
@@ -62,7 +62,7 @@ def _unspoken(value: Value, is_passed_on: bool = False) -> How:
 
 
 def _classify(
-    scene: Scene,
+    trace: Trace,
     root: Value,
     trail: Sequence[Spot],
     callers: Sequence[Spot],
@@ -72,7 +72,7 @@ def _classify(
     makers = [spot for spot in trail if _is_mxnet_call(spot)]
     maker = makers[0] if makers else trail[0] if trail else None
     chosen = maker and calls.dtype_argument(maker)
-    written = chosen and lookup.spelling(scene.notebook, chosen, callers)
+    written = chosen and lookup.spelling(trace.notebook, chosen, callers)
     is_for_mxnet = makers or root.parameter or is_passed_on
     is_chosen = bool(written and not lookup.is_borrowed(written) and is_for_mxnet)
     return Origin(How.CHOSEN if is_chosen else _unspoken(root, bool(chosen)), trail, maker)
@@ -86,30 +86,34 @@ def _is_mxnet_call(spot: Spot) -> bool:
     return spot.is_call and is_mxnets and not passes_on
 
 
-def _made_while_watched(scene: Scene, links: Sequence[Link], step: Step) -> Origin:
-    root, maker, callers = links[-1].value, scene.issuer(step), scene.spots(step.stack)
+def _made_while_watched(trace: Trace, links: Sequence[Link], step: Step) -> Origin:
+    root, maker, callers = (
+        links[-1].value,
+        trace.source.issuer(step),
+        trace.source.spots(step.stack),
+    )
     if is_amps_own(step):
-        init = amp_init(scene)
+        init = amp_init(trace)
         return Origin(How.CHOSEN, [init] if init else callers[:1])
-    conversion = amp_conversion(scene) if step.call.op == "amp_cast" and step.node else None
+    conversion = amp_conversion(trace) if step.call.op == "amp_cast" and step.node else None
     if conversion:
         return Origin(How.CHOSEN, [conversion])
     if step.passes_through("gluon/parameter.py"):  # the array that an initializer fills
-        maker = parameters.cast_behind(scene, step, root.dtype) or maker
+        maker = parameters.cast_behind(trace, step, root.dtype) or maker
     if maker is None:  # a loader's thread made it
-        return _made_unwatched(scene, links) or Origin(_unspoken(root))
+        return _made_unwatched(trace, links) or Origin(_unspoken(root))
     chosen = calls.dtype_argument(maker)
-    written = chosen and lookup.spelling(scene.notebook, chosen, callers)
+    written = chosen and lookup.spelling(trace.notebook, chosen, callers)
     if written and not lookup.is_borrowed(written):
         return Origin(How.CHOSEN, [maker], maker)
     if not maker.is_call and (not step.inputs or step.call.op == ops.CAST):  # made by an iterator
-        return _made_unwatched(scene, links) or Origin(_unspoken(root), [maker])
+        return _made_unwatched(trace, links) or Origin(_unspoken(root), [maker])
     if step.call.op == ops.ALLOCATE and (root.dtype != dtypes.DEFAULT or chosen):
-        trail = Backtrack(scene.notebook, root.dtype, callers).trail(maker)
-        how = _classify(scene, root, trail[:-1], callers, is_passed_on=bool(chosen)).how
+        trail = Backtrack(trace.notebook, root.dtype, callers).trail(maker)
+        how = _classify(trace, root, trail[:-1], callers, is_passed_on=bool(chosen)).how
         how = how if how is How.CHOSEN else _unspoken(root, bool(chosen))
         return Origin(how, trail or [maker], maker)
-    is_follower = root in scene.followers and root.dtype != dtypes.DEFAULT
+    is_follower = root in trace.source.followers and root.dtype != dtypes.DEFAULT
     return Origin(How.CHOSEN if is_follower else _unspoken(root), [maker], maker)
 
 
@@ -117,43 +121,43 @@ def is_amps_own(step: Step) -> bool:
     return step.call.op == "amp_cast" and step.passes_through("/amp/amp.py")
 
 
-def amp_init(scene: Scene) -> Spot | None:
-    return _amp_call(scene, events.AMP_START, "init")
+def amp_init(trace: Trace) -> Spot | None:
+    return _amp_call(trace, events.AMP_START, "init")
 
 
-def amp_conversion(scene: Scene) -> Spot | None:
+def amp_conversion(trace: Trace) -> Spot | None:
     converters = ("convert_model", "convert_symbol", "convert_hybrid_block")
-    return _amp_call(scene, events.AMP_CONVERSION, *converters)
+    return _amp_call(trace, events.AMP_CONVERSION, *converters)
 
 
-def _amp_call(scene: Scene, event: str, *functions: str) -> Spot | None:
+def _amp_call(trace: Trace, event: str, *functions: str) -> Spot | None:
     """As it was recorded; or else, if it ran unwatched, from the source."""
-    for call, frame in scene.sites(events.of_amp.get(event, ()))[:1]:
+    for call, frame in trace.source.sites(events.of_amp.get(event, ()))[:1]:
         if calls.resolve(call, frame.names).name in functions:  # and not a library's that called it
             return call
-    found = calls.to(scene.notebook, *functions)
+    found = calls.to(trace.notebook, *functions)
     return next(
         (c for c in found if calls.resolve(c).module.startswith(quirks.amp_package())), None
     )
 
 
-def _made_unwatched(scene: Scene, links: Sequence[Link]) -> Origin | None:
+def _made_unwatched(trace: Trace, links: Sequence[Link]) -> Origin | None:
     """Start from the first expression of the user's that is known to have held the value."""
     root = links[-1].value
     fallback = None
     for start in reversed(range(len(links))):
         reader = links[start].reader
-        callers = scene.spots(reader.stack)
-        found = uses(scene, links[start:])
+        callers = trace.source.spots(reader.stack)
+        found = uses(trace, links[start:])
         spots = [spot for use in reversed(found) for spot in use.arguments]
         if reader.node and not reader.scope:  # the arrays were handed to bind or eval
             spots = [argument for call in callers[:1] for argument in call.arguments] + spots
         spots += callers[1:]  # a library may have called the user's function, as a transform
         for spot in spots:
-            trail = Backtrack(scene.notebook, root.dtype, callers).trail(spot)
+            trail = Backtrack(trace.notebook, root.dtype, callers).trail(spot)
             if trail and (reader.node or not _builds_a_symbol(trail[0])):
-                return _classify(scene, root, trail, callers)
-            bindings = names.assignments(scene.notebook, spot, callers)
+                return _classify(trace, root, trail, callers)
+            bindings = names.assignments(trace.notebook, spot, callers)
             fallback = fallback or (bindings and Origin(_unspoken(root), [bindings[0].value]))
     return fallback or None
 
@@ -162,76 +166,76 @@ def _builds_a_symbol(call: Spot) -> bool:
     return calls.resolve(call).module.startswith("mxnet.symbol") and not call.argument("dtype")
 
 
-def _variable(scene: Scene, links: Sequence[Link]) -> Origin:
+def _variable(trace: Trace, links: Sequence[Link]) -> Origin:
     root, reader = links[-1]
     if root.typed_at is not None:
-        call = scene.innermost(root.typed_at) or variable_call(scene, root.variable)
+        call = trace.source.innermost(root.typed_at) or variable_call(trace, root.variable)
         if call and call.argument("dtype"):
             return Origin(How.CHOSEN, [call], call)
-    written = None if root.inferred else declaration(scene, root)
+    written = None if root.inferred else declaration(trace, root)
     if written:
-        is_borrowed = lookup.is_borrowed(lookup.spelling(scene.notebook, written))
+        is_borrowed = lookup.is_borrowed(lookup.spelling(trace.notebook, written))
         return Origin(_unspoken(root, True) if is_borrowed else How.CHOSEN, [written])
-    nodes = [step for step in scene.readers(root) if step.node and root.inferred]
-    builder = scene.builder(nodes[0]) if nodes else None
+    nodes = [step for step in trace.readers(root) if step.node and root.inferred]
+    builder = trace.source.builder(nodes[0]) if nodes else None
     if builder and builder.argument("dtype"):  # as an Embedding tells its weight
         return Origin(How.CHOSEN, [builder], builder)
     # Outside the graph it is an array, which got its dtype when it was allocated.
-    call = None if links[0].reader.node else next(iter(calls.to(scene.notebook, "bind")), None)
-    call = call or (variable_call(scene, root.variable) if root.dtype == dtypes.DEFAULT else None)
+    call = None if links[0].reader.node else next(iter(calls.to(trace.notebook, "bind")), None)
+    call = call or (variable_call(trace, root.variable) if root.dtype == dtypes.DEFAULT else None)
     call = call or builder
-    call = call or scene.innermost(root.declared or reader.stack)
+    call = call or trace.source.innermost(root.declared or reader.stack)
     return Origin(_unspoken(root), [call] if call else [])
 
 
-def variable_call(scene: Scene, name: str) -> Spot | None:
-    for call in calls.to(scene.notebook, "var", "Variable"):
+def variable_call(trace: Trace, name: str) -> Spot | None:
+    for call in calls.to(trace.notebook, "var", "Variable"):
         argument = call.argument("name", 0)
         if argument and lookup.held(argument) == name:
             return call
     return None
 
 
-def declaration(scene: Scene, variable: Value) -> Spot | None:
+def declaration(trace: Trace, variable: Value) -> Spot | None:
     """The expression that gave a variable its dtype at ``bind`` or ``infer_type``."""
-    callers = scene.spots(variable.declared)
+    callers = trace.source.spots(variable.declared)
     candidates = [
         spot
         for call in callers[:1]
-        for spot in _dtype_expressions(scene, call, callers, depth=4)
-        if lookup.dtype_meant(scene.notebook, spot, callers) == variable.dtype
+        for spot in _dtype_expressions(trace, call, callers, depth=4)
+        if lookup.dtype_meant(trace.notebook, spot, callers) == variable.dtype
     ]
     named = [spot for spot in candidates if variable.variable in spot.parent.text]
-    named += _descriptions(scene, variable)
+    named += _descriptions(trace, variable)
     if "label" in variable.variable:  # labels come after the data
         candidates.reverse()
     return next(iter(named or candidates), None)
 
 
-def _descriptions(scene: Scene, variable: Value) -> Iterator[Spot]:
+def _descriptions(trace: Trace, variable: Value) -> Iterator[Spot]:
     """The dtypes in those DataDescs, of an iterator perhaps, that may be the variable's."""
-    for call in calls.to(scene.notebook, "DataDesc"):
+    for call in calls.to(trace.notebook, "DataDesc"):
         name, dtype = call.argument("name", 0), call.argument("dtype", 2)
         if name and dtype and lookup.held(name) in (variable.variable, None):
-            meant = lookup.dtype_meant(scene.notebook, dtype)
+            meant = lookup.dtype_meant(trace.notebook, dtype)
             if meant == variable.dtype or (meant is None and lookup.is_borrowed(dtype)):
                 yield dtype
 
 
 def _dtype_expressions(
-    scene: Scene, spot: Spot, callers: Sequence[Spot], depth: int
+    trace: Trace, spot: Spot, callers: Sequence[Spot], depth: int
 ) -> Iterator[Spot]:
     node = spot.node
-    if lookup.dtype_meant(scene.notebook, spot, callers):
+    if lookup.dtype_meant(trace.notebook, spot, callers):
         yield spot
     elif lookup.module_of(lookup.held(spot)) == "numpy":
         return  # MXNet's iterators give float32, whatever NumPy arrays they hold
     elif depth and isinstance(node, (ast.Name, ast.Attribute)):
-        found = [a.value for a in names.assignments(scene.notebook, spot, callers)[:1]]
+        found = [a.value for a in names.assignments(trace.notebook, spot, callers)[:1]]
         for source in found or ([spot.at(node.value)] if isinstance(node, ast.Attribute) else []):
-            yield from _dtype_expressions(scene, source, callers, depth - 1)
+            yield from _dtype_expressions(trace, source, callers, depth - 1)
     elif not isinstance(node, names.DEFINITIONS):
         inner = spot.arguments or [spot.at(n) for n in ast.iter_child_nodes(node)]
         for part in inner:
             if isinstance(part.node, ast.expr):
-                yield from _dtype_expressions(scene, part, callers, depth)
+                yield from _dtype_expressions(trace, part, callers, depth)

@@ -8,7 +8,7 @@ from typing import Any, Iterator
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.graph import ParameterHistory, Step
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_name
 from mxdtype_nb.source import names
@@ -17,32 +17,32 @@ from mxdtype_nb.source.documents import Spot
 _LOADS = (*calls.LOADS, "imports", "convert_hybrid_block")
 
 
-def origin(scene: Scene, history: ParameterHistory, dtype: str) -> Spot | None:
+def origin(trace: Trace, history: ParameterHistory, dtype: str) -> Spot | None:
     if history.changed_to == dtype:
-        return scene.innermost(history.changed)
+        return trace.source.innermost(history.changed)
     parameter = history.parameter()
-    watched = scene.innermost(history.created)
+    watched = trace.source.innermost(history.created)
     if parameter is None or (watched and dtype == dtypes.DEFAULT):
         return watched
     if dtype_name(parameter.dtype) != dtype:  # only an early set_data makes them differ
-        return next(iter(calls.to(scene.notebook, "set_data")), None)
-    made = watched or _constructor(scene, parameter)
-    cast = _last_cast(scene, parameter, dtype, sure=bool(made and made.argument("dtype")))
+        return next(iter(calls.to(trace.notebook, "set_data")), None)
+    made = watched or _constructor(trace, parameter)
+    cast = _last_cast(trace, parameter, dtype, sure=bool(made and made.argument("dtype")))
     if cast or dtype == dtypes.DEFAULT or (made and made.argument("dtype")):
         return cast or made
-    return next(iter(calls.to(scene.notebook, *_LOADS)), made)
+    return next(iter(calls.to(trace.notebook, *_LOADS)), made)
 
 
-def _last_cast(scene: Scene, parameter: Any, dtype: str, sure: bool) -> Spot | None:
+def _last_cast(trace: Trace, parameter: Any, dtype: str, sure: bool) -> Spot | None:
     """Unless `sure` is asked for, a cast of something that can no longer be looked up will do."""
     doubtful = None
-    for call in calls.to(scene.notebook, "cast"):
+    for call in calls.to(trace.notebook, "cast"):
         chosen = calls.dtype_argument(call)
         if not chosen or not call.receiver or len(call.arguments) != 1:
             continue
         target = lookup.held(call.receiver)
         owned = blocks.all_parameters(target) if blocks.is_block(target) else [target]
-        meant = lookup.dtype_meant(scene.notebook, chosen)
+        meant = lookup.dtype_meant(trace.notebook, chosen)
         if any(p is parameter for p in owned):
             if meant in (dtype, None):
                 return call
@@ -51,51 +51,51 @@ def _last_cast(scene: Scene, parameter: Any, dtype: str, sure: bool) -> Spot | N
     return None if sure or dtype == dtypes.DEFAULT else doubtful
 
 
-def cast_behind(scene: Scene, step: Step, dtype: str) -> Spot | None:
+def cast_behind(trace: Trace, step: Step, dtype: str) -> Spot | None:
     """The statement like ``net.cast(dtype)`` that was made on the model at work in this step."""
-    for parameter in _parameters_near(scene, step):
+    for parameter in _parameters_near(trace, step):
         if dtype_name(parameter.dtype) == dtype:
-            cast = _last_cast(scene, parameter, dtype, sure=False)
+            cast = _last_cast(trace, parameter, dtype, sure=False)
             return cast if cast and isinstance(cast.parent.node, ast.Expr) else None
     return None
 
 
-def _parameters_near(scene: Scene, step: Step) -> Iterator[Any]:
+def _parameters_near(trace: Trace, step: Step) -> Iterator[Any]:
     """Those of the block that runs it or is called on its line, then those that were last used."""
-    call = scene.issuer(step)
+    call = trace.source.issuer(step)
     named = [lookup.held(call.chain_start)] if call else []
     for block in filter(blocks.is_block, [step.scope and step.scope.root.block(), *named]):
         yield from blocks.all_parameters(block)
-    until = scene.steps.index(step) + 1 if step in scene.steps else None
-    used = (value.owner for earlier in reversed(scene.steps[:until]) for value in earlier.inputs)
+    until = trace.steps.index(step) + 1 if step in trace.steps else None
+    used = (value.owner for earlier in reversed(trace.steps[:until]) for value in earlier.inputs)
     yield from filter(None, used)
 
 
-def roots(scene: Scene) -> Iterator[tuple[str, Any]]:
+def roots(trace: Trace) -> Iterator[tuple[str, Any]]:
     """The outermost blocks that ran, and those held by global variables, with their names."""
-    for scope in dict.fromkeys(step.scope.root for step in scene.steps if step.scope):
+    for scope in dict.fromkeys(step.scope.root for step in trace.steps if step.scope):
         if scope.block() is not None:
-            yield scene.label(scope), scope.block()
-    for cell in scene.notebook.documents[-1:]:
+            yield trace.source.label(scope), scope.block()
+    for cell in trace.notebook.documents[-1:]:
         yield from ((k, v) for k, v in list(cell.namespace.items()) if blocks.is_block(v))
 
 
-def _constructor(scene: Scene, parameter: Any) -> Spot | None:
-    for name, root in roots(scene):
+def _constructor(trace: Trace, parameter: Any) -> Spot | None:
+    for name, root in roots(trace):
         tree = dict(blocks.walk(root))
         for path, block in tree.items():
             if any(p is parameter for p in blocks.own_parameters(block)):
                 steps = [(tree[path[:n]], (name, *path[:n])) for n in range(len(path), -1, -1)]
-                found = (_block_constructor(scene, *step) for step in steps)
-                return _own_constructor(scene, block, parameter) or next(filter(None, found), None)
+                found = (_block_constructor(trace, *step) for step in steps)
+                return _own_constructor(trace, block, parameter) or next(filter(None, found), None)
     return None
 
 
-def _own_constructor(scene: Scene, block: Any, parameter: Any) -> Spot | None:
+def _own_constructor(trace: Trace, block: Any, parameter: Any) -> Spot | None:
     """``self.scale = self.params.get(...)``, in a class of the user's."""
     attributes = [name for name, value in vars(block).items() if value is parameter]
     classes = [kind.__name__ for kind in type(block).__mro__]
-    for call in calls.to(scene.notebook, "get", "get_constant", "Parameter", "Constant"):
+    for call in calls.to(trace.notebook, "get", "get_constant", "Parameter", "Constant"):
         owner = call.enclosing(ast.ClassDef)
         if owner and owner.node.name in classes and _assigned_name(call) in attributes:
             return call
@@ -112,32 +112,32 @@ def _assigned_name(call: Spot) -> str | None:
     return getattr(target, "attr", None) or getattr(target, "id", None)
 
 
-def _block_constructor(scene: Scene, block: Any, path: tuple[str, ...]) -> Spot | None:
-    made = calls.of(scene.notebook, type(block))
+def _block_constructor(trace: Trace, block: Any, path: tuple[str, ...]) -> Spot | None:
+    made = calls.of(trace.notebook, type(block))
     for call in made:
         name = _assigned_name(call)
         is_global = name is not None and call.document.namespace.get(name) is block
         if is_global or name == path[-1]:
             return call
     if path[-1].isdigit():
-        added = _added_to(scene, path[-2].rpartition(".")[2])
+        added = _added_to(trace, path[-2].rpartition(".")[2])
         if int(path[-1]) < len(added) and added[int(path[-1])] in made:
             return added[int(path[-1])]
         width = blocks.width(block)
         made = [c for c in made if width in map(lookup.held, c.arguments[:1])] or made
         return made[-1] if made else None
     if len(path) == 1 and path[0].isidentifier():  # made by a function, as in the model zoo
-        stores = (s for s in scene.notebook.everywhere() if getattr(s.node, "id", "") == path[0])
-        found = (a.value for use in stores for a in names.assignments(scene.notebook, use)[:1])
+        stores = (s for s in trace.notebook.everywhere() if getattr(s.node, "id", "") == path[0])
+        found = (a.value for use in stores for a in names.assignments(trace.notebook, use)[:1])
         return next(found, None)
     return made[0] if len(made) == 1 else None
 
 
-def _added_to(scene: Scene, name: str) -> list[Spot]:
+def _added_to(trace: Trace, name: str) -> list[Spot]:
     """The arguments of each ``name.add(...)`` in the last cell that has one."""
     adds = [
         call
-        for call in calls.to(scene.notebook, "add")
+        for call in calls.to(trace.notebook, "add")
         if call.receiver and call.receiver.text.rpartition(".")[2] == name
     ]
     latest = [call for call in reversed(adds) if call.document is adds[0].document]

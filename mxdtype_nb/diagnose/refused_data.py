@@ -4,60 +4,53 @@ from __future__ import annotations
 
 import ast
 import numbers
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.context import Stack
 from mxdtype_nb.core.graph import Call, Layout, Step, Value
-from mxdtype_nb.core.propagate import Fault
 from mxdtype_nb.core.rules import Verdict
 from mxdtype_nb.diagnose import calls, lookup
 from mxdtype_nb.diagnose.backtrack import Backtrack
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.faults import RefusedData
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx.foreign_data import ForeignData, form_of
 from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
 
 
-class Refusal(NamedTuple):
-    """The Verdict of such a fault has it, for the finding and for `fixes.kinds.foreign_data`."""
-
-    data: ForeignData
-    trail: Sequence[Spot]  # from where the data was made to the call that it was given to
-    loader: Spot | None  # the call that made the DataLoader, if one was reading
-
-
-def fault(scene: Scene, data: ForeignData, stack: Stack, text: str) -> Fault:
+def fault(trace: Trace, data: ForeignData, stack: Stack, text: str) -> RefusedData:
     step = Step(Call(ops.ALLOCATE), (), (), stack)
     made = data.dtype if data.dtype in dtypes.BY_NAME else dtypes.UNKNOWN
     step.outputs = (Value(made, Layout(data.array.shape), step),)
-    callers = scene.spots(stack)
+    callers = trace.source.spots(stack)
     is_loaded = any(frame.is_in("dataloader.py") for frame in stack)
-    loader = _loader(scene, callers) if is_loaded else None
+    loader = _loader(trace, callers) if is_loaded else None
     start = loader.arguments[:1] if loader else [a for call in callers[:1] for a in call.arguments]
-    trails = (_Search(scene, data, callers).trail(spot, data.field) for spot in start)
-    refusal = Refusal(data, next(filter(None, trails), start[:1]), loader)
+    trails = (_Search(trace, data, callers).trail(spot, data.field) for spot in start)
     headline, meaning = _words(data)
-    verdict = Verdict(text, (), True, False, "unsupported", headline, meaning, seen=refusal)
-    return Fault(step, (), verdict)
+    verdict = Verdict(text, refused=True, kind="unsupported", headline=headline, meaning=meaning)
+    return RefusedData(
+        step, (), verdict, False, next(filter(None, trails), start[:1]), data, loader
+    )
 
 
-def _loader(scene: Scene, callers: Sequence[Spot]) -> Spot | None:
+def _loader(trace: Trace, callers: Sequence[Spot]) -> Spot | None:
     """The one that the user's innermost line reads from; or else the latest."""
-    made = calls.to(scene.notebook, "DataLoader")
+    made = calls.to(trace.notebook, "DataLoader")
     header = [getattr(call.node, "iter", call.node) for call in callers[:1]]
     read = [callers[0].at(node) for part in header for node in ast.walk(part)]
     variables = [spot for spot in read if isinstance(spot.node, (ast.Name, ast.Attribute))]
-    read += [a.value for v in variables for a in names.assignments(scene.notebook, v, callers)[:1]]
+    read += [a.value for v in variables for a in names.assignments(trace.notebook, v, callers)[:1]]
     return next((call for call in made if call in read), next(iter(made), None))
 
 
 class _Search(Backtrack):
     """No call names the dtype of strings or of ragged lists; they begin where they are bound."""
 
-    def __init__(self, scene: Scene, data: ForeignData, callers: Sequence[Spot]) -> None:
-        super().__init__(scene.notebook, data.dtype, callers)
+    def __init__(self, trace: Trace, data: ForeignData, callers: Sequence[Spot]) -> None:
+        super().__init__(trace.notebook, data.dtype, callers)
         self._data = data
 
     def is_ruled_out(self, spot: Spot) -> bool:

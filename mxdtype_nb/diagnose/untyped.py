@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from mxdtype_nb import dtypes
 from mxdtype_nb.core.graph import Step, Value
-from mxdtype_nb.core.propagate import Fault, prevailing_in
+from mxdtype_nb.core.propagate import prevailing_in
 from mxdtype_nb.core.rules import Verdict
 from mxdtype_nb.diagnose import calls, lookup, origins
 from mxdtype_nb.diagnose.evidence import Evidence
+from mxdtype_nb.diagnose.faults import UntypedVariable
 from mxdtype_nb.mx import symbols
 from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
 
 
-class Untyped(NamedTuple):
-    """The Verdict of such a fault has it, for the finding and for `fixes.kinds.untyped`."""
-
-    variable: str
-    dtype: str  # that it most likely should have
-    call: Spot | None  # the ``var`` that made it; None if its operator did
-    trail: list[Spot]
-
-
-def fault(evidence: Evidence, whole: Step, text: str) -> Fault | None:
+def fault(evidence: Evidence, whole: Step, text: str) -> UntypedVariable | None:
     """`whole` is the call that failed to type a graph."""
-    scene, binding = evidence.scene, whole.binding
+    trace, binding = evidence.trace, whole.binding
     given = dict(zip(binding.names, whole.dtypes)) if binding else {}
     lacking = symbols.untyped(binding.symbol, given) if binding else []
     readers: dict[str, tuple[Step, Value]] = {}
@@ -35,12 +25,12 @@ def fault(evidence: Evidence, whole: Step, text: str) -> Fault | None:
     name = next((name for name in lacking if name in readers), None)
     if name is None:
         return None
-    step, call = readers[name][0], scene.innermost(symbols.birth_of_variable(name))
+    step, call = readers[name][0], trace.source.innermost(symbols.birth_of_variable(name))
     if call is None or call.spelled_name not in ("var", "Variable"):
-        call = origins.variable_call(scene, name) or _only_variable_call(evidence, step)
+        call = origins.variable_call(trace, name) or _only_variable_call(evidence, step)
     floats = list(filter(dtypes.is_float, given.values()))
-    dtype = prevailing_in(scene.graph) or next(iter(floats), dtypes.DEFAULT)
-    trail = list(filter(None, [call or scene.issuer(step)]))
+    dtype = prevailing_in(trace.graph) or next(iter(floats), dtypes.DEFAULT)
+    trail = list(filter(None, [call or trace.source.issuer(step)]))
     verdict = Verdict(
         text,
         refused=True,
@@ -48,17 +38,16 @@ def fault(evidence: Evidence, whole: Step, text: str) -> Fault | None:
         headline=f"MXNet cannot infer the dtype of {name}",
         meaning=f"{name} was given no dtype, and {step.call.op} does not take one from its "
         "other inputs",
-        seen=Untyped(name, dtype, call, trail),
     )
-    return Fault(step, step.dtypes, verdict)
+    return UntypedVariable(step, step.dtypes, verdict, False, trail, name, dtype, call)
 
 
 def _only_variable_call(evidence: Evidence, reader: Step) -> Spot | None:
     """Unwatched, and with a name that is computed: one that the reader's own call is given."""
-    scene = evidence.scene
-    builder = scene.builder(reader)
+    trace = evidence.trace
+    builder = trace.source.builder(reader)
     for argument in builder.arguments if builder else ():
-        for spot in (argument, *(a.value for a in names.assignments(scene.notebook, argument)[:1])):
+        for spot in (argument, *(a.value for a in names.assignments(trace.notebook, argument)[:1])):
             name = spot.argument("name", 0)
             if calls.name_of(spot) in ("var", "Variable") and name and not lookup.held(name):
                 return spot

@@ -11,7 +11,7 @@ from mxdtype_nb.core.context import Frame
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
 
@@ -26,20 +26,20 @@ class Use(NamedTuple):
     is_direct: bool  # `call` is the step's own operator
 
 
-def uses(scene: Scene, links: Sequence[Link]) -> list[Use]:
+def uses(trace: Trace, links: Sequence[Link]) -> list[Use]:
     """Innermost first."""
     step, values = links[0].reader, [link.value for link in links]
-    builder = scene.builder(step)
+    builder = trace.source.builder(step)
     sites: list[tuple[Spot, Frame | None]] = [(builder, None)] if builder else []
-    sites += scene.sites(step.stack) if not step.built or step.scope else []
+    sites += trace.source.sites(step.stack) if not step.built or step.scope else []
     found = []
     for depth, (call, frame) in enumerate(dict(sites).items()):
-        is_direct = depth == 0 and scene.is_direct(step)
+        is_direct = depth == 0 and trace.source.is_direct(step)
         carried = {
-            spot: scene.values_of(spot, frame) for spot in _operand_spots(scene, call, frame)
+            spot: trace.source.values_of(spot, frame) for spot in _operand_spots(trace, call, frame)
         }
         nearest = next((v for v in values if any(v in held for held in carried.values())), None)
-        written = _by_position(scene, call, frame, step, values[0]) if is_direct else []
+        written = _by_position(trace, call, frame, step, values[0]) if is_direct else []
         is_spread = any(not k.arg for k in getattr(call.node, "keywords", ()))
         if written and (nearest is not values[0] or step.node or is_spread):
             found.append(Use(call, frame, written, values[0], is_direct))
@@ -49,7 +49,7 @@ def uses(scene: Scene, links: Sequence[Link]) -> list[Use]:
     return found
 
 
-def _operand_spots(scene: Scene, call: Spot, frame: Frame | None) -> list[Spot]:
+def _operand_spots(trace: Trace, call: Spot, frame: Frame | None) -> list[Spot]:
     """The expressions that may be arrays, with list literals opened up."""
     node = call.node
     nodes: list[ast.expr | None]
@@ -60,7 +60,7 @@ def _operand_spots(scene: Scene, call: Spot, frame: Frame | None) -> list[Spot]:
     elif isinstance(node, ast.AugAssign):
         nodes = [node.target, node.value]
     elif isinstance(node, ast.Call):
-        nodes = [spot.node for spot in (*_array_receiver(scene, call, frame), *call.arguments)]
+        nodes = [spot.node for spot in (*_array_receiver(trace, call, frame), *call.arguments)]
     else:
         nodes = [getattr(node, "operand", None) or getattr(node, "value", None)]
     return [leaf for n in nodes if n for leaf in _leaves(call.at(n))]
@@ -76,9 +76,11 @@ def _leaves(spot: Spot) -> list[Spot]:
     return [] if isinstance(node, ast.Constant) else [spot]
 
 
-def _array_receiver(scene: Scene, call: Spot, frame: Frame | None) -> list[Spot]:
+def _array_receiver(trace: Trace, call: Spot, frame: Frame | None) -> list[Spot]:
     receiver = call.receiver
-    if receiver is None or receiver.text.partition(".")[0] == scene.operators_parameter(call):
+    if receiver is None or receiver.text.partition(".")[0] == trace.source.operators_parameter(
+        call
+    ):
         return []
     thing = lookup.held(receiver, frame and frame.names)
     is_other = thing is not None and not lookup.values_in(thing) and not _is_symbol(thing)
@@ -90,11 +92,11 @@ def _is_symbol(thing: object) -> bool:
 
 
 def _by_position(
-    scene: Scene, call: Spot, frame: Frame | None, step: Step, value: Value
+    trace: Trace, call: Spot, frame: Frame | None, step: Step, value: Value
 ) -> list[Spot]:
     """For the user's own call of an operator, the arguments at the value's ports."""
     keywords = [keyword.value for keyword in getattr(call.node, "keywords", ())]
-    positional = [s for s in _operand_spots(scene, call, frame) if s.node not in keywords]
+    positional = [s for s in _operand_spots(trace, call, frame) if s.node not in keywords]
     if any(isinstance(spot.parent.node, ast.Starred) for spot in positional):
         return positional[:1] if len(positional) == 1 else []
     if step.call.op == "_npi_concatenate" and len(positional) == 1:
@@ -102,18 +104,18 @@ def _by_position(
     if step.call.op == ops.GRADIENT_BUFFER and calls.name_of(call) != step.call.op:
         return []
     found = [
-        _keyword(scene, call, port) or next(iter(positional[index:]), None)
-        for index, (port, operand) in enumerate(zip(scene.ports(step), step.inputs))
+        _keyword(trace, call, port) or next(iter(positional[index:]), None)
+        for index, (port, operand) in enumerate(zip(trace.ports(step), step.inputs))
         if operand is value
     ]
     is_partial = None in found and step.node  # the node made a variable for the other port
     return [] if is_partial else [spot for spot in found if spot]
 
 
-def _keyword(scene: Scene, call: Spot, name: str) -> Spot | None:
+def _keyword(trace: Trace, call: Spot, name: str) -> Spot | None:
     """It may be given through ``**options``."""
     for keyword in getattr(call.node, "keywords", ()):
-        found = [] if keyword.arg else names.assignments(scene.notebook, call.at(keyword.value))
+        found = [] if keyword.arg else names.assignments(trace.notebook, call.at(keyword.value))
         for options in (assignment.value for assignment in found[:1]):
             entry = options.item(name) or options.argument(name)
             if entry:

@@ -7,16 +7,16 @@ import re
 from typing import Hashable, Iterable, Mapping
 
 from mxdtype_nb.core.graph import Step, Value
-from mxdtype_nb.core.propagate import Fault
 from mxdtype_nb.core.values.measurements import Measurements, Suspect
 from mxdtype_nb.core.values.wording import verdict_on
 from mxdtype_nb.diagnose.evidence import Evidence
+from mxdtype_nb.diagnose.faults import WrongValues
 
 _SYNONYMS = {"plus": "add", "minus": "sub", "subtract": "sub", "multiply": "mul"}
 
 
-def faults(evidence: Evidence, measured: Measurements) -> list[Fault]:
-    """The first that did harm, and those that are like it. It also gives the scene its extents."""
+def faults(evidence: Evidence, measured: Measurements) -> list[WrongValues]:
+    """The first that did harm, and those that are like it. It also gives the trace its extents."""
     for suspect in measured.harmful[:1]:  # the recorder may have forgotten it since
         if (suspect.graph or suspect.step) not in evidence.epochs:
             evidence.recorder.steps[suspect] = suspect.graph or suspect.step
@@ -27,26 +27,22 @@ def faults(evidence: Evidence, measured: Measurements) -> list[Fault]:
         opened = _counterparts(evidence, measured)
     _add_extents(evidence, measured, opened)
     found = [_fault(suspect, opened) for suspect in measured.harmful if suspect.step in opened]
-    return [fault for fault in found if _likeness(fault) == _likeness(found[0])]
+    return [fault for fault in found if fault.likeness == found[0].likeness]
 
 
-def _fault(suspect: Suspect, opened: Mapping[Step, Step]) -> Fault:
+def _fault(suspect: Suspect, opened: Mapping[Step, Step]) -> WrongValues:
     step, carriers = opened[suspect.step], [opened[s] for s in suspect.carriers if s in opened]
     moved = dataclasses.replace(suspect, step=step, carriers=carriers)
-    return Fault(step, step.dtypes, verdict_on(moved), suspect.backward)
-
-
-def _likeness(fault: Fault) -> Hashable:
-    return fault.likeness, fault.verdict.kind, fault.backward
+    return WrongValues(step, step.dtypes, verdict_on(moved), suspect.backward, moved)
 
 
 def _add_extents(evidence: Evidence, measured: Measurements, opened: Mapping[Step, Step]) -> None:
-    scene = evidence.scene
+    trace = evidence.trace
     for checked, step in opened.items():
         site = measured.sites[checked]
         for values, extents, known in (
-            (step.outputs, site.results, scene.extents),
-            (step.inputs, site.gradients, scene.gradient_extents),
+            (step.outputs, site.results, trace.extents),
+            (step.inputs, site.gradients, trace.gradient_extents),
         ):
             for value, extent in (
                 (v.inner, extents[i]) for i, v in enumerate(values) if i in extents
@@ -55,7 +51,7 @@ def _add_extents(evidence: Evidence, measured: Measurements, opened: Mapping[Ste
 
 
 def _counterparts(evidence: Evidence, measured: Measurements) -> dict[Step, Step]:
-    """For each step that was checked, the one in the scene. A graph was checked node by node, but
+    """For each step that was checked, the one in the trace. A graph was checked node by node, but
     its block has since been replayed, whose steps have lines and no names."""
     found = {step: step for step, site in measured.sites.items() if not site.graph}
     for whole, site in measured.sites.items():

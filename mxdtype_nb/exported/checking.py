@@ -17,7 +17,7 @@ from mxdtype_nb.exported.targets import relay
 from mxdtype_nb.exported.targets.relay_converters import UNTABLED
 from mxdtype_nb.records.finding import Finding, Fix
 from mxdtype_nb.report import Report
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 
 def check(

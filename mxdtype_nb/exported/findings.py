@@ -14,7 +14,7 @@ from mxdtype_nb.core.rules import likeliest_repairs
 from mxdtype_nb.exported.drawing import FileDrawing
 from mxdtype_nb.exported.model import Model, Typed
 from mxdtype_nb.records.finding import Finding, Fix, Operand
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 _LONGEST_PATH = 24  # or else a deep model's report would grow with the square of its depth
 
@@ -29,7 +29,7 @@ class Findings:
         self._prevailing = prevailing_in(typed.graph)
 
     def of(self, fault: Fault) -> Finding:
-        (graph, rules, _), (step, given, *_) = self._typed, fault
+        (graph, rules, _), step, given = self._typed, fault.step, fault.dtypes
         repair = next(iter(likeliest_repairs(rules, step, given, self._prevailing)), None)
         odd = {v: new for v, old, new in zip(step.inputs, given, repair or given) if old != new}
         finding = describe(graph, rules, fault, repair, list(odd))

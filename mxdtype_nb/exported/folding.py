@@ -13,7 +13,7 @@ from mxdtype_nb.core.graph import Call, Graph, Step, Value
 from mxdtype_nb.core.stored import Stored, as_number, converted
 from mxdtype_nb.exported.model import Model
 from mxdtype_nb.exported.targets.relay_converters import BATCH_NORMS
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 if TYPE_CHECKING:
     from mxdtype_nb.core.stored import Array

@@ -23,7 +23,7 @@ from mxdtype_nb.exported.options import Options
 from mxdtype_nb.exported.target_rules import TargetRules
 from mxdtype_nb.mx import whole_graphs
 from mxdtype_nb.sandbox import worker
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 _KEY_PREFIX = re.compile("^(arg|aux):")
 _FEW_INPUTS = 8  # each input whose dtype is tried on its own costs a walk through the graph

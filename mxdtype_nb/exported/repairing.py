@@ -20,7 +20,7 @@ from mxdtype_nb.exported.model import Model, open_model, session
 from mxdtype_nb.records.finding import Finding
 from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox.worker import Refusal
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 
 def repair(

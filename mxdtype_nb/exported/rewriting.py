@@ -14,7 +14,7 @@ from mxdtype_nb.core.rules import Rules, Unanimous, likeliest_repairs
 from mxdtype_nb.core.stored import Stored, as_number, converted
 from mxdtype_nb.exported.model import Model
 from mxdtype_nb.exported.targets import relay
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 # The dtype of a quantized array sets its scale, so a Cast would change what it stands for.
 _READ_QUANTIZED = ("_contrib_dequantize", "_contrib_quantized_concat")

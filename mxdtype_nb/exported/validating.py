@@ -12,7 +12,7 @@ from mxdtype_nb.errors import InputError
 from mxdtype_nb.exported.formats.paths import Files
 from mxdtype_nb.exported.target_rules import TargetRules
 from mxdtype_nb.mx import operators
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 
 def as_registered(graph: Graph, target_rules: TargetRules, files: Files) -> Graph:

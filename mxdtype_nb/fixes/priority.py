@@ -37,7 +37,7 @@ class EditPlace(enum.IntEnum):
 class Priority(NamedTuple):
     """The reasons against a fix, the weightiest first; so the lowest Priority is the best.
 
-    A kind of fix gives those that it knows, `propose` adds the rest, and `ranking` compares them.
+    A finder gives those that it knows, `propose` adds the rest, and `ranking` compares them.
     """
 
     corrupts: bool = False  # some value is expected to change by more than rounding

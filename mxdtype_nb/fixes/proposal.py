@@ -9,7 +9,7 @@ from mxdtype_nb.diagnose.aftermath import Aftermath
 from mxdtype_nb.fixes.cell.conversions import Conversion
 from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.records.diagram import Outcome
-from mxdtype_nb.records.finding import Edit, Finding
+from mxdtype_nb.records.finding import EditedText, Finding
 from mxdtype_nb.report import Report
 
 
@@ -53,7 +53,7 @@ class Proposal:
 
     title: str
     cost: str
-    edits: tuple[Edit, ...]
+    edits: tuple[EditedText, ...]
     priority: Priority
     approach: Hashable  # of several that share this, only the best is shown
     fault: Fingerprint  # as it would be in the edited text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import math
+import sys
 from typing import Any, Iterator, NamedTuple, Sequence
 
 from mxdtype_nb import dtypes
@@ -12,56 +13,50 @@ from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.origins import origin_of
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes.draft import Situation
+from mxdtype_nb.fixes.edits.edit import Spelling, literal
 from mxdtype_nb.mx import blocks, quirks
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import FUNCTIONS, Spot
 
 
-class Spelling(NamedTuple):
-    """A dtype as code. `dtype_at` chooses it, and a kind of fix writes it."""
-
-    text: str
-    follows: bool  # it is another array's dtype, so it suits every call of a shared function
-
-
 def dtype_at(situation: Situation, spot: Spot, dtype: str) -> Spelling:
     """``other.dtype`` if the array that `dtype` comes from is at hand; otherwise a literal."""
-    scene, step = situation.scene, situation.fault.step
+    trace, step = situation.trace, situation.fault.step
     anchors = {v for v, d in zip(step.inputs, situation.fault.dtypes) if d == dtype == v.dtype}
     lender = None
-    is_hybrid = scene.operators_parameter(spot) is not None  # and a Symbol has no dtype
+    is_hybrid = trace.source.operators_parameter(spot) is not None  # and a Symbol has no dtype
     if not is_hybrid and not step.node:
-        lender = next(_arrays_at_hand(scene, step, anchors, spot), None)
+        lender = next(_arrays_at_hand(trace, step, anchors, spot), None)
     if lender is None and spot.function and (is_hybrid or not step.node):
         lender = _own_weight(step, spot, dtype)
     if lender:
-        return Spelling(f"{lender}.dtype", True)
-    return Spelling(setting_or_literal(situation, spot, dtype), False)
+        return Spelling(dtype, f"{lender}.dtype", follows=True)
+    return setting_or_literal(situation, spot, dtype)
 
 
-def setting_or_literal(situation: Situation, spot: Spot, dtype: str) -> str:
-    return _setting(situation, spot, dtype) or editing.quoted(spot, dtype)
+def setting_or_literal(situation: Situation, spot: Spot, dtype: str) -> Spelling:
+    setting = _setting(situation, spot, dtype)
+    return Spelling(dtype, setting) if setting else literal(spot, dtype)
 
 
 def _setting(situation: Situation, spot: Spot, dtype: str) -> str | None:
     """The variable by which the user chose the dtype, such as ``args.dtype``, if it is in sight."""
-    scene, step = situation.scene, situation.fault.step
+    trace, step = situation.trace, situation.fault.step
     anchors = [v for v, d in zip(step.inputs, situation.fault.dtypes) if d == dtype == v.dtype]
-    makers = [origin_of(scene, scene.lineage(step, anchor)).maker for anchor in anchors[:4]]
-    is_port = dtype == "float16" and bool(
-        anchors
-    )  # the model's cast says so, wherever this is from
-    for maker in (*makers, parameters.cast_behind(scene, step, dtype) if is_port else None):
+    makers = [origin_of(trace, trace.lineage(step, anchor)).maker for anchor in anchors[:4]]
+    if anchors and dtype == "float16":  # the model's cast chose it, wherever the anchor is from
+        makers.append(parameters.cast_behind(trace, step, dtype))
+    for maker in makers:
         written = calls.dtype_argument(maker) if maker else None
         if written and isinstance(written.node, (ast.Name, ast.Attribute)):
             start = written.chain_start
             shares_scope = written.function in (None, spot.function)
-            shares_scope &= spot.document in scene.notebook.sharing_globals(written.document)
-            stores = [s for s in scene.notebook.everywhere() if names.is_store(s, start.text)]
+            shares_scope &= spot.document in trace.notebook.sharing_globals(written.document)
+            stores = [s for s in trace.notebook.everywhere() if names.is_store(s, start.text)]
             is_setting = len(stores) <= 1 and not lookup.values_in(lookup.held(start))
-            is_bound = names.is_bound_at(scene.notebook, start.text, spot)
+            is_bound = names.is_bound_at(trace.notebook, start.text, spot)
             if (
                 shares_scope
                 and is_setting
@@ -72,30 +67,30 @@ def _setting(situation: Situation, spot: Spot, dtype: str) -> str | None:
     return None
 
 
-def _arrays_at_hand(scene: Scene, step: Step, anchors: set[Value], spot: Spot) -> Iterator[str]:
+def _arrays_at_hand(trace: Trace, step: Step, anchors: set[Value], spot: Spot) -> Iterator[str]:
     """The names that hold an anchor; in a function, also those from which one was computed."""
-    sources = {link.value for anchor in anchors for link in scene.lineage(step, anchor)}
+    sources = {link.value for anchor in anchors for link in trace.lineage(step, anchor)}
     for wanted in (anchors, sources) if spot.function else (anchors,):
-        for call, frame in scene.sites(step.stack):
+        for call, frame in trace.source.sites(step.stack):
             for node in ast.walk(call.node) if call.function == spot.function else ():
                 thing = isinstance(node, ast.Name) and lookup.held(call.at(node), frame.names)
                 is_wanted = type(thing) is Value and thing in wanted
-                if is_wanted and _is_readable_at(scene, call.at(node), spot):
+                if is_wanted and _is_readable_at(trace, call.at(node), spot):
                     yield call.at(node).text
 
 
-def _is_readable_at(scene: Scene, operand: Spot, spot: Spot) -> bool:
+def _is_readable_at(trace: Trace, operand: Spot, spot: Spot) -> bool:
     if operand.document is not spot.document:
         return False
     if operand.statement == spot.statement:
         loop = operand.enclosing(ast.Lambda, *names.COMPREHENSIONS)
         return loop is None or operand.parent.contains(spot)
-    latest = names.assignments(scene.notebook, operand)[:1]
+    latest = names.assignments(trace.notebook, operand)[:1]
     is_same_binding = all(
-        isinstance(a.target.node, FUNCTIONS) or scene.notebook.is_before(a.target, spot)
+        isinstance(a.target.node, FUNCTIONS) or trace.notebook.is_before(a.target, spot)
         for a in latest
     )
-    return is_same_binding and names.is_bound_at(scene.notebook, operand.node.id, spot)
+    return is_same_binding and names.is_bound_at(trace.notebook, operand.node.id, spot)
 
 
 def _own_weight(step: Step, spot: Spot, dtype: str) -> str | None:
@@ -141,23 +136,24 @@ class Handle(NamedTuple):
         return min((name + path for name, path in paths if path is not None), key=len)
 
 
-def handle_on(scene: Scene, step: Step, wanted: Sequence[Any]) -> Handle | None:
+def handle_on(trace: Trace, step: Step, wanted: Sequence[Any]) -> Handle | None:
     """The outermost statement that runs `step` and can name all of `wanted`, clear of loops."""
-    for call, frame in reversed(scene.sites(step.stack)):
-        if scene.operators_parameter(call) or call.enclosing(ast.Lambda):
+    for call, frame in reversed(trace.source.sites(step.stack)):
+        if trace.source.operators_parameter(call) or call.enclosing(ast.Lambda):
             continue
         variables = dict(_blocks_in_sight(call, frame.names or {}))
         statements = [call.statement]
         for outer in call.statement.ancestors():
             if isinstance(outer.node, (*FUNCTIONS, ast.ClassDef)):
                 break
-            statements += [outer] * isinstance(outer.node, ast.stmt)
+            if isinstance(outer.node, ast.stmt):
+                statements.append(outer)
         for statement in reversed(statements):
             bound = {
                 text: block
                 for text, block in variables.items()
                 if not names.stores_within(statement, text.partition(".")[0])
-                and names.is_bound_at(scene.notebook, text.partition(".")[0], statement)
+                and names.is_bound_at(trace.notebook, text.partition(".")[0], statement)
             }
             reachable = {id(b) for root in bound.values() for _, b in blocks.walk(root)}
             if all(id(block) in reachable for block in wanted):
@@ -184,7 +180,7 @@ def _blocks_in_sight(call: Spot, variables: Any) -> Iterator[tuple[str, Any]]:
                 yield call.at(node).text, thing
 
 
-def literals(scene: Scene, spot: Spot, number: float, depth: int = 3) -> Iterator[Spot]:
+def literals(trace: Trace, spot: Spot, number: float, depth: int = 3) -> Iterator[Spot]:
     """Where a number in an expression is written out, without its sign; perhaps for a variable."""
     for part in map(spot.at, ast.walk(spot.node)):
         value = getattr(part.node, "value", None)
@@ -194,9 +190,9 @@ def literals(scene: Scene, spot: Spot, number: float, depth: int = 3) -> Iterato
             yield part
         elif depth and isinstance(part.node, (ast.Name, ast.Attribute)):
             is_array = lookup.values_in(lookup.held(part))
-            for found in [] if is_array else names.assignments(scene.notebook, part)[:1]:
+            for found in [] if is_array else names.assignments(trace.notebook, part)[:1]:
                 if not isinstance(found.value.node, names.DEFINITIONS):
-                    yield from literals(scene, found.value, number, depth - 1)
+                    yield from literals(trace, found.value, number, depth - 1)
 
 
 def modules_at(spot: Spot) -> dict[str, str]:
@@ -210,6 +206,24 @@ def name_of_module(spot: Spot, name: str, alias: str = "") -> str | None:
     modules = modules_at(spot)
     within = f"{modules['mxnet']}.{alias or name}" if "mxnet" in modules else None
     return modules.get(f"mxnet.{name}", within)
+
+
+def name_of_class(trace: Trace, spot: Spot, kind: type) -> str:
+    """The shortest code for a class above the outermost statement around `spot`; or ""."""
+    top, found = [spot, *spot.ancestors()][-1], []
+    is_above = kind.__module__ != "__main__" or names.is_bound_at(
+        trace.notebook, kind.__name__, top
+    )
+    if is_above and spot.document.namespace.get(kind.__name__) is kind:
+        found.append(kind.__name__)
+    for module, variable in modules_at(spot).items():
+        reached, code = sys.modules.get(module), variable
+        inner = kind.__module__[len(module) :] if kind.__module__.startswith(module + ".") else ""
+        for part in [*inner.split(".")[1:], ""]:
+            if getattr(reached, "__dict__", {}).get(kind.__name__) is kind:
+                found.append(f"{code}.{kind.__name__}")
+            reached, code = getattr(reached, "__dict__", {}).get(part), f"{code}.{part}"
+    return min(found, key=len, default="")
 
 
 def name_of_arrays(spot: Spot) -> str | None:
@@ -228,25 +242,9 @@ def importing(spot: Spot, line: str) -> list[editing.Change]:
     return editing.insert_before(first, line)
 
 
-def fresh_name(spot: Spot, name: str) -> str:
-    written = (getattr(other.node, "id", "") for other in spot.document.spots)
-    return names.fresh(name, {*written, *spot.document.namespace})
-
-
-def brief(spot: Spot, most: int = 32) -> str:
-    """An expression, short enough for a title."""
-    text = " ".join(spot.text.split())
-    if len(text) <= most:
-        return text
-    function = spot.at(spot.node.func).text if spot.is_call else ""
-    if function:
-        return f"{function if len(function) <= 24 else spot.spelled_name}(...)"
-    return text[:29] + "..."
-
-
-def ran_unwatched(scene: Scene, spot: Spot, besides: Sequence[Spot] = ()) -> bool:
+def ran_unwatched(trace: Trace, spot: Spot, besides: Sequence[Spot] = ()) -> bool:
     """Whether an earlier cell depends on this code in ways that no replay can see."""
-    cells = scene.notebook.cells
+    cells = trace.notebook.cells
     if spot.document not in cells[:-1]:
         return False
     holder = spot.enclosing(ast.ClassDef) or spot.function
@@ -255,8 +253,8 @@ def ran_unwatched(scene: Scene, spot: Spot, besides: Sequence[Spot] = ()) -> boo
     return any(
         read.document is not cells[-1]
         and not read.function
-        and scene.notebook.is_before(spot, read)
+        and trace.notebook.is_before(spot, read)
         and not any(other.statement == read.statement for other in besides)
         for name in ([getattr(holder.node, "name", "")] if holder else bound)
-        for read in names.reads(scene.notebook, name)
+        for read in names.reads(trace.notebook, name)
     )

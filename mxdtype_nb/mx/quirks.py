@@ -65,6 +65,16 @@ def counts_blocks_for_names() -> bool:
     return not _is_2()
 
 
+def device_keyword() -> str:
+    """On 2.0, ``mx.np.ones(1, ctx=...)`` is deprecated for ``device=``, and so is ``x.context``."""
+    return "device" if _is_2() else "ctx"
+
+
+def device_of(array: str) -> str:
+    """The code for the device of an array; see `device_keyword`."""
+    return f"{array}.device" if _is_2() else f"{array}.context"
+
+
 def has_cuda() -> bool:
     """Unlike ``num_gpus``, this does not start the driver, which would make a fork unsafe."""
     return bool(importlib.import_module("mxnet.runtime").Features().is_enabled("CUDA"))

@@ -108,7 +108,7 @@ class Replay:
         return maker is not None and maker.epoch >= self._first_epoch
 
     def _go_past(self, step: Step, verdict: Verdict, arrays: Sequence[Any], issue: Issue) -> Any:
-        fault = Fault(step, step.dtypes, verdict)
+        fault = Fault(step, step.dtypes, verdict, backward=False)
         repair, outputs = as_if_fixed(self.rules, fault, self._prevailing(step.scope))
         if repair is None:
             raise mxnet().MXNetError(verdict.error)

@@ -51,6 +51,7 @@ class BlockAccess:
     before: Passage  # the statement above which that can be written
     takes: Tuple[str, ...] = ()  # a tensor id for each argument of its call, or ""
     hybridize: str = ""  # if it is hybridized, the call that does so afresh
+    base: str = ""  # the code for its class, if the top of that cell can name it
 
 
 @dataclass(frozen=True)

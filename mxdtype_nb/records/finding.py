@@ -14,7 +14,7 @@ Kind = Literal["mismatch", "unsupported", "load", "overflow", "underflow", "trun
 
 
 @dataclass(frozen=True)
-class Edit:
+class EditedText:
     """The whole text of one cell (without its ``%%mxdtype`` line) or file, before and after."""
 
     file: str  # "In[3]", or a path
@@ -41,7 +41,7 @@ class Fix:
     status: Literal["verified", "unverified"] = "unverified"
     checked: str = ""  # how far its trial ran and with what result, or why there was none
     cost: str = ""  # the range, precision, memory or speed that it gives up
-    edits: Tuple[Edit, ...] = ()
+    edits: Tuple[EditedText, ...] = ()
     example: str = ""  # code or a command to adapt, where there is no source to edit
     preview: Optional[Outcome] = None
     cell: str = ""  # corrects the live session, and goes on from the statement at fault

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mxdtype_nb.core.mode import Mode
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.sandbox.main_module import Command
 from mxdtype_nb.source.documents import Document, Position
 
@@ -26,7 +26,7 @@ class Program:
 
     pieces: tuple[Piece, ...]
     cells: tuple[Document, ...] = ()  # the notebook as the fix leaves it
-    edits: tuple[Edit, ...] = ()  # the trial sees those of files as if they had been saved
+    edits: tuple[EditedText, ...] = ()  # the trial sees those of files as if they had been saved
     is_live: bool = False  # it goes on from the session; otherwise it starts with no variables
     updated_modules: tuple[str, ...] = ()  # whose live functions get the code of `edits`
     command: Command | None = None  # of a script

@@ -21,9 +21,10 @@ from mxdtype_nb.core.values.measurements import Measurements
 from mxdtype_nb.diagnose import aftermath, culprit, findings, values
 from mxdtype_nb.diagnose.aftermath import Aftermath, Ending
 from mxdtype_nb.diagnose.blame import Blame, blames
-from mxdtype_nb.diagnose.drawing import SceneDrawing
+from mxdtype_nb.diagnose.drawing import TraceDrawing
 from mxdtype_nb.diagnose.evidence import Evidence
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.faults import WithoutOperand
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import propose
 from mxdtype_nb.fixes.proposal import NO_FAULT, Diagnosis, Proposal
 from mxdtype_nb.fixes.what_if.locating import LocatedDrawing
@@ -54,19 +55,19 @@ class Run:
 
 
 @contextlib.contextmanager
-def new_scene(
+def new_trace(
     cells: Sequence[Document],
     entries: Sequence[stacks.LiveFrame],
     as_gpu: bool,
     supervisor: Supervisor,
-) -> Iterator[Scene]:
+) -> Iterator[Trace]:
     namespaces = {frame.f_code.co_filename: frame.f_globals for frame, _, _ in entries}
     notebook = Notebook(cells, namespaces)
     for filename in namespaces:
         if stacks.OWNERS[filename] is stacks.Owner.USER:
             notebook.document(filename)
     with emulate_gpu.emulating() if as_gpu else contextlib.nullcontext():
-        yield Scene(notebook, supervisor, as_gpu)
+        yield Trace(notebook, supervisor, as_gpu)
 
 
 def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Iterator[Diagnosis]:
@@ -75,8 +76,8 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
         yield from _of_values(run, supervisor, describes)
         return
     entries, text = stacks.unwound(run.error.__traceback__), logs.text_of(run.error)
-    with new_scene(run.cells, entries, run.mode.as_gpu, supervisor) as scene:
-        evidence = Evidence(scene, run.recorder or Recorder())
+    with new_trace(run.cells, entries, run.mode.as_gpu, supervisor) as trace:
+        evidence = Evidence(trace, run.recorder or Recorder())
         failed = run.failed if run.recorder else evidence.repeat_failing_call(entries)
         is_of_data = foreign_data.behind(run.error) is not None
         fault = None if is_of_data else culprit.find(evidence, text, failed)
@@ -88,33 +89,33 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
                 yield Diagnosis(from_text(run.error), aftermath=left)
             return
         if fault.step.call.attr(ops.IN_PYTHON) and not repairs(
-            scene.rules, fault.step, fault.dtypes
+            trace.rules, fault.step, fault.dtypes
         ):
             yield Diagnosis(Report(notes=(_MXNETS_OWN.format(fault.step.call.op),)))
             return
-        raised = scene.innermost(stack)
+        raised = trace.source.innermost(stack)
         place = raised.place() if raised else None
         caught = evidence.caught_before(fault.step)
         known = Diagnosis(
             Report(),
             summary=fault.verdict.headline
-            if fault.verdict.seen
+            if isinstance(fault, WithoutOperand)
             else refusal(fault.step.call.op, fault.dtypes),
             aftermath=_aftermath(run, evidence, fault, failed) if describes else None,
             has_replayed=evidence.may_run_blocks,
         )
 
         def diagnosis() -> Diagnosis:
-            proposer = propose.Proposer(scene, fault, caught)
+            proposer = propose.Proposer(trace, fault, caught)
             if not describes:
                 return _undescribed(known, proposer)
-            drawing = LocatedDrawing(scene, [alike.step for alike in proposer.alike])
+            drawing = LocatedDrawing(trace, [alike.step for alike in proposer.alike])
             return described(known, proposer, drawing, text, place)
 
         if describes:
-            yield _only_the_finding(known, scene, fault, text, place)
+            yield _only_the_finding(known, trace, fault, text, place)
             yield diagnosis()  # a replay runs the user's code, which may be slow or crash
-        if not fault.verdict.seen and evidence.finish_call(entries):
+        if not isinstance(fault, WithoutOperand) and evidence.finish_call(entries):
             evidence.open_graphs()
         elif describes:
             return
@@ -124,43 +125,45 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
 def _aftermath(run: Run, evidence: Evidence, fault: Fault, failed: Step | None) -> Aftermath | None:
     if run.ending is None:  # MXNet only printed the error, and went on without the result
         return aftermath.of_wrong_values(evidence, fault.step)
-    is_late = (failed is None and not fault.verdict.seen) or failures.is_lost(run.error)
+    is_late = (failed is None and not isinstance(fault, WithoutOperand)) or failures.is_lost(
+        run.error
+    )
     return aftermath.of_error(evidence, fault.step, run.ending, is_late)
 
 
 def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Diagnosis]:
-    with new_scene(run.cells, (), run.mode.as_gpu, supervisor) as scene:
-        evidence = Evidence(scene, run.recorder or Recorder())
+    with new_trace(run.cells, (), run.mode.as_gpu, supervisor) as trace:
+        evidence = Evidence(trace, run.recorder or Recorder())
         faults = values.faults(evidence, run.measured) if run.measured else []
         if not faults:
-            report = Report(graph=LocatedDrawing(scene).diagram)
+            report = Report(graph=LocatedDrawing(trace).diagram)
             yield Diagnosis(report, aftermath=aftermath.of_wrong_values(evidence), is_silent=True)
             return
-        step, _, verdict, _ = fault = faults[0]
+        fault = faults[0]
         known = Diagnosis(
             Report(),
-            summary=verdict.headline,
-            aftermath=aftermath.of_wrong_values(evidence, step) if describes else None,
+            summary=fault.verdict.headline,
+            aftermath=aftermath.of_wrong_values(evidence, fault.step) if describes else None,
             is_silent=True,
-            passes=verdict.suspect.visit if verdict.suspect else 0,
+            passes=fault.suspect.visit,
             has_replayed=evidence.may_run_blocks,
         )
         if describes:
-            yield _only_the_finding(known, scene, fault, "", None)
-        proposer = propose.Proposer(scene, fault, (), faults)
+            yield _only_the_finding(known, trace, fault, "", None)
+        proposer = propose.Proposer(trace, fault, (), faults)
         if describes:
-            drawing = LocatedDrawing(scene, [alike.step for alike in faults])
+            drawing = LocatedDrawing(trace, [alike.step for alike in faults])
             yield described(known, proposer, drawing, "")
         else:
             yield _undescribed(known, proposer)
 
 
 def _only_the_finding(
-    known: Diagnosis, scene: Scene, fault: Fault, text: str, raised: Place | None
+    known: Diagnosis, trace: Trace, fault: Fault, text: str, raised: Place | None
 ) -> Diagnosis:
     """In a large model, the graph and the proposals take longer than all the rest."""
-    blame = next(iter(blames(scene, fault)), None)
-    finding = findings.finding_for(scene, fault, blame, (), SceneDrawing(scene, ()), text)
+    blame = next(iter(blames(trace, fault)), None)
+    finding = findings.finding_for(trace, fault, blame, (), TraceDrawing(trace, ()), text)
     return dataclasses.replace(known, report=Report((findings.raised_at(finding, raised),)))
 
 
@@ -171,15 +174,15 @@ def described(
     text: str,
     raised: Place | None = None,
 ) -> Diagnosis:
-    scene, fault = proposer.scene, proposer.fault
-    likeliest = next(iter(blames(scene, fault)), None)
+    trace, fault = proposer.trace, proposer.fault
+    likeliest = next(iter(blames(trace, fault)), None)
     by_blame: dict[object, Finding] = {}
 
     def finding(blame: Blame | None) -> Finding:
         blame = blame or likeliest
         key = blame and blame.dtypes
         if key not in by_blame:
-            found = findings.finding_for(scene, fault, blame, proposer.alike, drawing, text)
+            found = findings.finding_for(trace, fault, blame, proposer.alike, drawing, text)
             by_blame[key] = findings.raised_at(found, raised)
         return by_blame[key]
 
@@ -214,10 +217,10 @@ def of_trial(failure: Failure, describes: bool = False) -> Diagnosis | tuple[Pro
 
 def _advice(finished: Failure, supervisor: Supervisor) -> tuple[Proposal, ...]:
     step = next(filter(lacks_master_copies, finished.recorder.steps.values()))
-    with new_scene(finished.cells, (), finished.mode.as_gpu, supervisor) as scene:
-        scene.replace_graph(Graph([step]))
-        fault = Fault(step, step.dtypes, Verdict())
-        return propose.Proposer(scene, fault, (), [fault]).master_copies()
+    with new_trace(finished.cells, (), finished.mode.as_gpu, supervisor) as trace:
+        trace.replace_graph(Graph([step]))
+        fault = Fault(step, step.dtypes, Verdict(), backward=False)
+        return propose.Proposer(trace, fault, (), [fault]).master_copies()
 
 
 def from_text(error: BaseException) -> Report:

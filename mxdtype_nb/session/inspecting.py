@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Iterator, Sequence
 
 from mxdtype_nb.core.describe import refusal
 from mxdtype_nb.core.mode import Mode
-from mxdtype_nb.core.propagate import propagate
+from mxdtype_nb.core.propagate import likeness, propagate
 from mxdtype_nb.core.values.measurements import Measurements
 from mxdtype_nb.diagnose import aftermath
 from mxdtype_nb.diagnose.evidence import Evidence
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.fixes.proposal import Diagnosis
 from mxdtype_nb.fixes.propose import Proposer
@@ -34,7 +34,7 @@ from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.session import cells, diagnosis, latest, pipeline, progress
 from mxdtype_nb.session.explorer import explorer_for
 from mxdtype_nb.session.watching import mention_kept_error, paused
-from mxdtype_nb.views.words import EMULATED
+from mxdtype_nb.views.phrases import EMULATED
 
 if TYPE_CHECKING:
     from mxdtype_nb.views.inspector import Inspector
@@ -90,7 +90,7 @@ def _gathered(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     """`check` lists every node at fault; here, as for a live model, alike ones are one finding."""
     alike: dict[object, Finding] = {}
     for finding in findings:
-        key = finding.op, finding.dtypes, tuple(operand.dtype for operand in finding.operands[:1])
+        key = likeness(finding.op, [operand.dtype for operand in finding.operands], finding.kind)
         first = alike.setdefault(key, finding)
         if first is not finding:
             same_at = *first.same_at, (finding.layer or "").rpartition(" (")[0]
@@ -106,14 +106,14 @@ def _of_object(
     documents, on_gpu = cells.so_far(), inspected.uses_gpu(model, inputs)
 
     def work(supervisor: Supervisor) -> Iterator[Diagnosis | InputError]:
-        with diagnosis.new_scene(documents, callers, mode.as_gpu, supervisor) as scene:
-            evidence = _trace(scene, model, inputs, callers)
+        with diagnosis.new_trace(documents, callers, mode.as_gpu, supervisor) as trace:
+            evidence = _recorded(trace, model, inputs, callers)
             left = aftermath.of_inspection(evidence, stacks.capture(callers, Recorder().value_of))
             notes = (EMULATED,) * mode.as_gpu
             known = Diagnosis(Report(notes=notes), aftermath=left, has_replayed=True)
             fed = [] if blocks.is_block(model) else inspected.data_names(model)
-            yield from _diagnoses(evidence, LocatedDrawing(scene, fed=fed), known)
-            if not mode.values or evidence.stopped_by or propagate(scene.graph, scene.rules).faults:
+            yield from _diagnoses(evidence, LocatedDrawing(trace, fed=fed), known)
+            if not mode.values or evidence.stopped_by or propagate(trace.graph, trace.rules).faults:
                 return
             recorder, measured = _measure(model, inputs, callers)
         run = diagnosis.Run(None, documents, recorder, mode=mode, measured=measured)
@@ -137,10 +137,10 @@ def _of_object(
         return pipeline.tried(setting, shown)
 
 
-def _trace(
-    scene: Scene, model: Any, inputs: Sequence[Any], callers: list[stacks.LiveFrame]
+def _recorded(
+    trace: Trace, model: Any, inputs: Sequence[Any], callers: list[stacks.LiveFrame]
 ) -> Evidence:
-    evidence = Evidence(scene, Recorder())
+    evidence = Evidence(trace, Recorder())
     if blocks.is_block(model):
         evidence.call_again(model, inspected.arrays(model, inputs), {}, callers)
     else:
@@ -165,8 +165,8 @@ def _diagnoses(
     evidence: Evidence, drawing: LocatedDrawing, known: Diagnosis
 ) -> Iterator[Diagnosis | InputError]:
     """Only the first finding's fixes get trials, which go on to the other faults."""
-    scene, notes = evidence.scene, known.report.notes
-    faults = propagate(scene.graph, scene.rules).faults
+    trace, notes = evidence.trace, known.report.notes
+    faults = propagate(trace.graph, trace.rules).faults
     if evidence.stopped_by and not faults:
         reason = without_cpp_stack(evidence.stopped_by)
         if not drawing.diagram.nodes:
@@ -177,7 +177,7 @@ def _diagnoses(
     found: list[Diagnosis] = []
     distinct = {fault.likeness: fault for fault in reversed(faults)}
     for fault in sorted(distinct.values(), key=faults.index)[:_MOST_FINDINGS]:
-        proposer = Proposer(scene, fault, ())
+        proposer = Proposer(trace, fault, ())
         found.append(diagnosis.described(known, proposer, drawing, fault.verdict.error or ""))
         findings = tuple(pipeline.untried(one).findings[0] for one in found)
         yield dataclasses.replace(found[0], report=Report(findings, drawing.diagram, notes))
@@ -188,8 +188,8 @@ def _in_trial(model: Any, inputs: Sequence[Any], values: bool) -> Report:
     if values or blocks.is_block(model):
         inspected.forward(model, inputs)
         return Report()
-    with muted(), diagnosis.new_scene((), (), False, Supervisor(float("inf"))) as scene:
-        _trace(scene, model, inputs, [])
-        for fault in propagate(scene.graph, scene.rules).faults[:1]:
+    with muted(), diagnosis.new_trace((), (), False, Supervisor(float("inf"))) as trace:
+        _recorded(trace, model, inputs, [])
+        for fault in propagate(trace.graph, trace.rules).faults[:1]:
             raise mxnet().MXNetError(refusal(fault.step.call.op, fault.dtypes))
     return Report()

@@ -34,7 +34,7 @@ from mxdtype_nb.trials.attempt import Attempt, Check
 from mxdtype_nb.trials.runner import TrialRunner
 from mxdtype_nb.trials.search import Search
 from mxdtype_nb.trials.verify import NotebookVerifier, OutOfTrials, ScriptVerifier
-from mxdtype_nb.views.words import EMULATED
+from mxdtype_nb.views.phrases import EMULATED
 
 DIAGNOSIS_SECONDS = 30.0
 TRIALS = "MXDTYPE_TRIALS"

@@ -42,7 +42,7 @@ class Progress:
         pass
 
     def _say(self, *lines: str) -> None:
-        from mxdtype_nb.views.words import printable
+        from mxdtype_nb.words import printable
 
         self._unsaid += lines
         while self._unsaid and time.monotonic() - self._started >= SLOW_AFTER:

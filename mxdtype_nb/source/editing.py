@@ -8,7 +8,7 @@ import functools
 import re
 from typing import Iterable, NamedTuple, Sequence
 
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.source.documents import PROMPT, Document, Spot, split_lines, without_prompt
 
 _NEEDS_NO_BRACKETS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
@@ -201,7 +201,7 @@ def row_after(spot: Spot, changes: Iterable[Change]) -> int:
     return row + sum(c.text.count("\n") - document.text.count("\n", c.start, c.end) for c in above)
 
 
-def row_before(edit: Edit, row: int) -> int:
+def row_before(edit: EditedText, row: int) -> int:
     """The index in `edit.before` of a line of `edit.after`; for a new line, of the next old one."""
     for _, start, end, old_start, old_end in _differences(edit.after, edit.before):
         if start <= row < end:
@@ -214,7 +214,7 @@ def _differences(one: str, other: str) -> Sequence[tuple[str, int, int, int, int
     return difflib.SequenceMatcher(None, split_lines(one), split_lines(other), False).get_opcodes()
 
 
-def apply(changes: Iterable[Change]) -> tuple[Edit, ...]:
+def apply(changes: Iterable[Change]) -> tuple[EditedText, ...]:
     """Insertions at one position keep their order. Two may ask for the same line break."""
     by_document: dict[Document, list[Change]] = {}
     for change in changes:
@@ -230,5 +230,5 @@ def apply(changes: Iterable[Change]) -> tuple[Edit, ...]:
             pieces += [document.text[position : change.start], change.text]
             position = change.end
         after = "".join(pieces) + document.text[position:]
-        edits.append(Edit(document.name, document.text, after, document.first_line))
+        edits.append(EditedText(document.name, document.text, after, document.first_line))
     return tuple(edits)

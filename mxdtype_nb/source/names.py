@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import Container, Iterator, NamedTuple, Sequence
+from typing import Container, Iterable, Iterator, NamedTuple, Sequence
 
 from mxdtype_nb.source.documents import FUNCTIONS, Spot
 from mxdtype_nb.source.notebook import Notebook
@@ -109,6 +109,13 @@ def fresh(name: str, taken: Container[str]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def unused(spot: Spot, name: str, taken: Iterable[str] = ()) -> str:
+    """`name`, changed if need be so that new code at `spot` may bind it."""
+    nodes = (other.node for other in spot.document.spots)
+    written = (getattr(node, "id", None) or getattr(node, "name", "") for node in nodes)
+    return fresh(name, {*written, *spot.document.namespace, *taken})
 
 
 def stores_within(statement: Spot, name: str) -> bool:

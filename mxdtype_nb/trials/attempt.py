@@ -9,10 +9,10 @@ from typing import Callable, NamedTuple
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.fixes.cell.conversions import Conversion
-from mxdtype_nb.fixes.draft import joint_title
+from mxdtype_nb.fixes.edits.edit import joint_title
 from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.fixes.proposal import Proposal
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.trials import pruning
 from mxdtype_nb.trials.outcome import Trial
 
@@ -88,11 +88,11 @@ class Attempt:
         return len(self.proposals) - self.has_master_copies
 
     @property
-    def edits(self) -> tuple[Edit, ...]:
+    def edits(self) -> tuple[EditedText, ...]:
         """The edits of all the proposals, each of which was made on the text before it."""
         if self.needless:
             return pruning.edits_of(self.proposals, self.needless)
-        joined: dict[str, Edit] = {}
+        joined: dict[str, EditedText] = {}
         for edit in (edit for proposal in self.proposals for edit in proposal.edits):
             joined[edit.file] = dataclasses.replace(joined.get(edit.file, edit), after=edit.after)
         return tuple(joined.values())

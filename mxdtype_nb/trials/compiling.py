@@ -18,7 +18,7 @@ from typing import Any, Dict, Iterable, Iterator, Mapping, Sequence, Tuple
 
 from mxdtype_nb.mx.patching import Function, Patches
 from mxdtype_nb.mx.stacks import OWNERS, Owner, users_modules
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.source import updating
 from mxdtype_nb.source.documents import Document, Position, split_lines
 from mxdtype_nb.source.editing import row_before
@@ -53,7 +53,7 @@ def statement_at(tree: ast.Module, start: Position) -> ast.stmt:
 
 
 class Loader:
-    def __init__(self, cells: Sequence[Document], edits: Sequence[Edit]) -> None:
+    def __init__(self, cells: Sequence[Document], edits: Sequence[EditedText]) -> None:
         self._cells = cells
         self._filenames: dict[Document, str] = {}
         self._flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT

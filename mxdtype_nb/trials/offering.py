@@ -15,7 +15,7 @@ from mxdtype_nb.trials.attempt import Attempt, Reach
 from mxdtype_nb.trials.outcome import Trial
 from mxdtype_nb.trials.preview import preview
 from mxdtype_nb.trials.verify import without_trial
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 _MOST_LISTED = 3
 _NO_FLOAT16 = "No fix that keeps the weights in float16 was found"

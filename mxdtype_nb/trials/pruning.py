@@ -6,7 +6,7 @@ import dataclasses
 from typing import AbstractSet, Sequence
 
 from mxdtype_nb.fixes.proposal import Proposal
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 
 
 @dataclasses.dataclass
@@ -16,7 +16,7 @@ class _Character:
     removed_by: int | None = None
 
 
-def edits_of(proposals: Sequence[Proposal], without: AbstractSet[int]) -> tuple[Edit, ...]:
+def edits_of(proposals: Sequence[Proposal], without: AbstractSet[int]) -> tuple[EditedText, ...]:
     first = {edit.file: edit for proposal in reversed(proposals) for edit in proposal.edits}
     texts = {file: list(map(_Character, edit.before)) for file, edit in first.items()}
     for number, proposal in enumerate(proposals):

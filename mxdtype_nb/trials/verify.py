@@ -14,7 +14,7 @@ from mxdtype_nb.fixes.cell.revision import Revision, Session
 from mxdtype_nb.fixes.cell.selection import NoCell
 from mxdtype_nb.fixes.proposal import NO_FAULT, Fingerprint
 from mxdtype_nb.mx import models
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.sandbox.main_module import Command
 from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.source.documents import Document
@@ -66,13 +66,16 @@ class ScriptVerifier:
         self.runner, self._command = runner, command
 
     def check(
-        self, edits: Sequence[Edit], conversions: Sequence[Conversion], fault: Fingerprint | None
+        self,
+        edits: Sequence[EditedText],
+        conversions: Sequence[Conversion],
+        fault: Fingerprint | None,
     ) -> Check:
         script = Piece(Document(self._command.path, "", "", {}))
         program = Program((script,), edits=tuple(edits), command=self._command)
         return Check(self.runner.run(program, in_fork=False))
 
-    def check_after_restart(self, edits: Sequence[Edit]) -> Check:
+    def check_after_restart(self, edits: Sequence[EditedText]) -> Check:
         raise OutOfTrials  # every run of a script has started afresh
 
     def unedited(self, is_live: bool) -> Trial:
@@ -91,7 +94,10 @@ class NotebookVerifier:
         self._is_slow_from_top = False
 
     def check(
-        self, edits: Sequence[Edit], conversions: Sequence[Conversion], fault: Fingerprint | None
+        self,
+        edits: Sequence[EditedText],
+        conversions: Sequence[Conversion],
+        fault: Fingerprint | None,
     ) -> Check:
         """`fault` is the one that the last of the edits is meant for."""
         revision = Revision(self._session, edits)
@@ -117,7 +123,7 @@ class NotebookVerifier:
         # From the top, the record also shows where the session's arrays were made.
         return live._replace(trial=top) if top.diagnosis and trial.diagnosis else live
 
-    def check_after_restart(self, edits: Sequence[Edit]) -> Check:
+    def check_after_restart(self, edits: Sequence[EditedText]) -> Check:
         if not self.runner.fork:
             raise OutOfTrials  # every trial has had a new process already
         trial, _ = self._from_top.run(Revision(self._session, edits), in_fork=False)
@@ -173,7 +179,7 @@ class NotebookVerifier:
 
 
 def without_trial(
-    session: Session, edits: Sequence[Edit], conversions: Sequence[Conversion]
+    session: Session, edits: Sequence[EditedText], conversions: Sequence[Conversion]
 ) -> Check:
     """The cell is safe by the way in which it is made, so it needs no trial to be offered."""
     revision = Revision(session, edits)

@@ -10,11 +10,12 @@ import dataclasses
 import functools
 from typing import TYPE_CHECKING, Any, Dict
 
+from mxdtype_nb import words
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.explorer import Explorer
 from mxdtype_nb.records.finding import Results
-from mxdtype_nb.views import markup, what_if, words
+from mxdtype_nb.views import markup, phrases, what_if
 from mxdtype_nb.views.composing import compose
 from mxdtype_nb.views.details import details
 from mxdtype_nb.views.index import IndexedDiagram, State
@@ -70,7 +71,7 @@ class Answers:
         index = question.get("finding", 0)
         finding = self._report.findings[index] if self._report.findings else None
         fault = self._outline(index).fault
-        heading = words.heading(self._report, index)
+        heading = phrases.heading(self._report, index)
         return {
             "headline": markup.part("headline", heading),
             "facts": markup.part("facts", finding, heading.notes),

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import AbstractSet, Iterable, Sequence
 
+from mxdtype_nb import words
 from mxdtype_nb.records.diagram import BlockPath
 from mxdtype_nb.views import outline as tree
-from mxdtype_nb.views import words
+from mxdtype_nb.views import phrases
 from mxdtype_nb.views.index import IndexedDiagram, State
 from mxdtype_nb.views.outline import Group, Item, Outline
 from mxdtype_nb.views.shapes import Arrow, Box, Cluster, Part, Picture, Span, Text, span
@@ -123,7 +124,7 @@ class _Composer:
         held: dict[Text, list[str]] = {}
         for port in node.inputs:
             if not self.flow.is_source(port.tensor) and self.flow.sender(port.tensor) is None:
-                label = words.port_name(port.name, self.flow.tensors[port.tensor].name)
+                label = phrases.port_name(port.name, self.flow.tensors[port.tensor].name)
                 held.setdefault(self._as_read(position, port.tensor), []).append(label)
         lines += [(_few(list(dict.fromkeys(names))), *read) for read, names in held.items()]
         results = [self.state.dtype(out) for out in node.outputs if out not in self.flow.readers]

@@ -7,8 +7,8 @@ import os
 import re
 from typing import NamedTuple, Sequence
 
-from mxdtype_nb.records.finding import Edit
-from mxdtype_nb.views.words import printable
+from mxdtype_nb.records.finding import EditedText
+from mxdtype_nb.words import printable
 
 
 class Line(NamedTuple):
@@ -23,7 +23,7 @@ class Line(NamedTuple):
         return f"{'' if self.number is None else self.number:>3} {self.sign} "
 
 
-def hunks(edit: Edit, context: int = 1) -> list[list[Line]]:
+def hunks(edit: EditedText, context: int = 1) -> list[list[Line]]:
     """The changed lines and their neighbours, numbered as the user sees them."""
     old, new = (
         [line.rstrip("\r\n") for line in _lines(text)] for text in (edit.before, edit.after)
@@ -40,7 +40,7 @@ def hunks(edit: Edit, context: int = 1) -> list[list[Line]]:
     return found
 
 
-def to_patch(edit: Edit, folder: str = "") -> str:
+def to_patch(edit: EditedText, folder: str = "") -> str:
     """A patch for ``git apply``. If that is not in the working directory, a comment says where."""
     folder = folder or os.path.dirname(edit.file) * os.path.isabs(edit.file)
     comments = f"# Apply this in {printable(folder)}\n" * bool(folder)
@@ -55,7 +55,7 @@ def to_patch(edit: Edit, folder: str = "") -> str:
     )
 
 
-def patch_file(edits: Sequence[Edit]) -> bytes:
+def patch_file(edits: Sequence[EditedText]) -> bytes:
     """One patch for several files, each part in the encoding of its file."""
     folders = [os.path.dirname(os.path.abspath(edit.file)) for edit in edits]
     is_elsewhere = any(os.path.isabs(edit.file) for edit in edits)

@@ -14,10 +14,10 @@ from mxdtype_nb.views.outline import Outline
 from mxdtype_nb.views.svg import draw
 
 
-def to_html(report: Results, *, twin: bool = False) -> str:
-    """A `twin` is hidden for as long as the widget in the next output is alive."""
+def to_html(report: Results, *, is_stand_in: bool = False) -> str:
+    """A stand-in is hidden for as long as the widget in the next output is alive."""
     figure = _figure(report) if report.graph and report.graph.nodes else None
-    return str(markup.render("report.html", report=report, figure=figure, twin=twin))
+    return str(markup.render("report.html", report=report, figure=figure, is_stand_in=is_stand_in))
 
 
 def _figure(report: Results) -> dict[str, Any]:

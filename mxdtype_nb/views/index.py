@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Iterable, NamedTuple
 
+from mxdtype_nb import words
 from mxdtype_nb.records.diagram import BlockPath, Diagram, Node, Outcome, Tensor
 from mxdtype_nb.records.finding import Finding, Results
-from mxdtype_nb.views import words
 
 UNKNOWN = "unknown"
 

@@ -40,7 +40,10 @@ class Inspector(anywidget.AnyWidget):
         if not in_kernel():
             print(to_text(self.report))
             return
-        static = {"text/plain": to_text(self.report), "text/html": to_html(self.report, twin=True)}
+        static = {
+            "text/plain": to_text(self.report),
+            "text/html": to_html(self.report, is_stand_in=True),
+        }
         display(static, raw=True)
         view = {"version_major": 2, "version_minor": 1, "model_id": self.model_id}
         display({"text/plain": "", WIDGET: view}, raw=True)

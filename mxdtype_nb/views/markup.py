@@ -12,8 +12,8 @@ from markupsafe import Markup
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, String
 
-from mxdtype_nb import dtypes
-from mxdtype_nb.views import diff, ranges, words
+from mxdtype_nb import dtypes, words
+from mxdtype_nb.views import diff, phrases, ranges
 
 _HERE = Path(__file__).parent
 _TOKENS: dict[str, Any] = {"keyword": Keyword, "string": String, "comment": Comment}
@@ -108,6 +108,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(words=words, diff=diff, ranges=ranges, styles=styles, script=script)
+    environment.globals.update(
+        words=words, phrases=phrases, diff=diff, ranges=ranges, styles=styles, script=script
+    )
     environment.filters.update(hue=_hue, breakable=_breakable, code=_code, changed=_changed)
     return environment

@@ -7,10 +7,9 @@ import math
 import operator
 from typing import Iterable, NamedTuple
 
-from mxdtype_nb import dtypes
+from mxdtype_nb import dtypes, words
 from mxdtype_nb.records.diagram import Extent, Tensor
 from mxdtype_nb.records.finding import Results
-from mxdtype_nb.views import words
 from mxdtype_nb.views.index import IndexedDiagram
 
 MOST_ROWS = 300

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Tuple, Union
 
-from mxdtype_nb.views import words
+from mxdtype_nb import words
 
 LINE = 16
 PAD = 11

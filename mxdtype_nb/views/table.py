@@ -6,9 +6,9 @@ import dataclasses
 
 import pandas as pd
 
+from mxdtype_nb import words
 from mxdtype_nb.records.diagram import Diagram, Extent, Outcome, Tensor
 from mxdtype_nb.records.finding import Results
-from mxdtype_nb.views import words
 
 COLUMNS = ["name", "role", "dtype", "shape", "bytes", "device", "block", "op", "conflict"]
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import textwrap
 from typing import Iterator
 
-from mxdtype_nb.records.finding import Edit, Finding, Fix, Results
+from mxdtype_nb import words
+from mxdtype_nb.records.finding import EditedText, Finding, Fix, Results
 from mxdtype_nb.records.place import Place
-from mxdtype_nb.views import diff, words
-from mxdtype_nb.views.words import printable
+from mxdtype_nb.views import diff, phrases
+from mxdtype_nb.words import printable
 
 WIDTH = 100
 MARGIN = " " * 10
@@ -16,20 +17,20 @@ MARGIN = " " * 10
 
 def to_text(report: Results) -> str:
     total = len(report.findings)
-    heading = words.heading(report)
+    heading = phrases.heading(report)
     parts = [] if total else [_wrapped(heading.text, WIDTH)]
-    full, rest = words.divide(report)
+    full, rest = phrases.divide(report)
     for index, finding in full.items():
         position = f"[{index + 1}/{total}] " if total > 1 else ""
         parts += [[position + printable(finding.headline)], list(_facts(finding))]
         for number, fix in enumerate(finding.fixes, 1):
             repeated = any(fix in full[earlier].fixes for earlier in full if earlier < index)
             parts.append(
-                list(fix_lines(number, fix, words.fix_command(index, finding, number), repeated))
+                list(fix_lines(number, fix, phrases.fix_command(index, finding, number), repeated))
             )
     if rest:
         parts.append([words.count(len(rest), "more finding")])
-        parts.append([line for brief in words.in_brief(rest) for line in _prose("also", brief)])
+        parts.append([line for brief in phrases.in_brief(rest) for line in _prose("also", brief)])
     parts.append([line for note in heading.notes for line in _prose("note", note)])
     return "\n\n".join("\n".join(part) for part in parts if part)
 
@@ -48,7 +49,7 @@ def _prose(label: str, text: str) -> Iterator[str]:
 
 
 def _facts(finding: Finding) -> Iterator[str]:
-    rows = words.facts(finding)
+    rows = phrases.facts(finding)
     # A long path would push every line of source to the right, so it gets a line of its own.
     width = max(
         (n for n in (len(str(row.place)) for row in rows if row.place) if n < 30), default=0
@@ -100,7 +101,7 @@ def fix_lines(number: int, fix: Fix, command: str = "", repeated: bool = False) 
         yield from (f"{MARGIN}  {printable(line)}".rstrip() for line in fix.example.splitlines())
 
 
-def _cell_diff(edit: Edit) -> Iterator[str]:
+def _cell_diff(edit: EditedText) -> Iterator[str]:
     yield MARGIN + printable(edit.file)
     for index, hunk in enumerate(diff.hunks(edit)):
         if index:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from mxdtype_nb import dtypes
+from mxdtype_nb import dtypes, words
 from mxdtype_nb.records.diagram import BlockPath, Choice, Tensor
-from mxdtype_nb.views import markup, words
+from mxdtype_nb.views import markup, phrases
 from mxdtype_nb.views.index import IndexedDiagram, State
 
 DTYPES = ("float16", "float32", "float64", "bfloat16", "uint8", "int8", "int32", "int64")
@@ -85,12 +85,12 @@ def _label(flow: IndexedDiagram, tensor: Tensor) -> str:
     return f"{tensor.name} ({place})" if place else tensor.name or "input"
 
 
-def warning(state: State) -> words.Heading | None:
+def warning(state: State) -> phrases.Heading | None:
     """In place of an all-clear, which must not stand above a what-if that fails."""
     if state.flow.report.findings or not state.failing():
         return None
     failing = words.count(len(state.failing()), "operator")
-    return words.Heading(f"With the changes under What if, {failing} would fail", "fault")
+    return phrases.Heading(f"With the changes under What if, {failing} would fail", "fault")
 
 
 def result(state: State, choices: list[tuple[str, str]]) -> Markup:

@@ -6,7 +6,7 @@ import pytest
 from shells import only_v1
 
 from mxdtype_nb.fixes.proposal import Proposal, Splice
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.trials import pruning
 
 pytestmark = [only_v1, pytest.mark.one_release]
@@ -148,7 +148,7 @@ assert (again(x).asnumpy() == y).all()
 
 def test_a_needless_edit_is_taken_out_from_under_later_ones():
     def proposal(before, start, end, text):
-        edit = Edit("In[1]", before, before[:start] + text + before[end:])
+        edit = EditedText("In[1]", before, before[:start] + text + before[end:])
         splices = (Splice("In[1]", start, end, text),)
         return Proposal("", "", (edit,), None, "", None, splices, {}, frozenset(), False, False)
 

@@ -5,7 +5,7 @@ import pytest
 from mxdtype_nb.diagnose.blame import CastCost, Deliberateness
 from mxdtype_nb.fixes.priority import Aim, EditPlace, Priority
 from mxdtype_nb.fixes.proposal import Fingerprint, Proposal
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.trials import ranking
 from mxdtype_nb.trials.attempt import Attempt, Check
 from mxdtype_nb.trials.outcome import Trial
@@ -55,7 +55,7 @@ def test_before_any_trial(reason):
 
 def attempt(title, prior, ending="finished", reads_non_finite=False):
     fault = Fingerprint("add", (), (), (), ())
-    edits = (Edit("In[1]", "", title),)
+    edits = (EditedText("In[1]", "", title),)
     proposal = Proposal(title, "", edits, prior, title, fault, (), {}, frozenset(), False, False)
     trial = Trial(ending, values=Values(reads_non_finite=reads_non_finite))
     return Attempt((proposal,), check=Check(trial))

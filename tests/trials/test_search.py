@@ -7,7 +7,7 @@ import pytest
 from mxdtype_nb.diagnose.blame import CastCost, Deliberateness
 from mxdtype_nb.fixes.priority import Aim, EditPlace, Priority
 from mxdtype_nb.fixes.proposal import Diagnosis, Fingerprint, Proposal, Splice
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.report import Report
 from mxdtype_nb.trials.attempt import Check, Reach, Stage
 from mxdtype_nb.trials.outcome import Trial
@@ -28,7 +28,7 @@ def edit(letter, before="", priority=None, narrows=False, is_for_a_port=False):
     return Proposal(
         letter,
         "",
-        (Edit("In[1]", before, before + letter),),
+        (EditedText("In[1]", before, before + letter),),
         priority or Priority(),
         letter,
         fault(len(before)),

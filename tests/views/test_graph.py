@@ -20,7 +20,7 @@ from mxdtype_nb.views.html import to_html
 from mxdtype_nb.views.index import IndexedDiagram, State
 from mxdtype_nb.views.outline import MANY, Outline, span
 from mxdtype_nb.views.page import to_page
-from mxdtype_nb.views.words import printable
+from mxdtype_nb.words import printable
 
 draws = pytest.mark.skipif("<img" not in to_html(unrolled(1)), reason=layout.NO_ENGINE)
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from views_samples import HOSTILE, half_model, named
 
-from mxdtype_nb.records.finding import Edit, Finding, Fix, Operand
+from mxdtype_nb.records.finding import EditedText, Finding, Fix, Operand
 from mxdtype_nb.records.place import Place
 from mxdtype_nb.report import Report
 from mxdtype_nb.views.diff import to_patch
@@ -44,8 +44,8 @@ def test_reads_like_a_compiler_error():
 
 
 def test_the_magic_is_offered_only_where_it_can_take_the_fix():
-    cell = Fix("cell", edits=(Edit("In[1]", "a", "b"),), cell="%%mxdtype\nb")
-    file = Fix("file", edits=(Edit("train.py", "a\n", "b\n"),))
+    cell = Fix("cell", edits=(EditedText("In[1]", "a", "b"),), cell="%%mxdtype\nb")
+    file = Fix("file", edits=(EditedText("train.py", "a\n", "b\n"),))
     other = dataclasses.replace(cell, title="other")
     text = to_text(Report((with_fixes(file, cell, Fix("x", example="y")), with_fixes(other))))
     assert text.count("%mxdtype fix") == text.count("%mxdtype fix 2") == 1
@@ -123,7 +123,7 @@ lines = st.lists(st.sampled_from(["a", "b", "", "-- c", "\\ d", "模型\x0c", "e
 def test_git_applies_the_patch_from_a_folder_of_a_repository(
     tmp_path_factory, before, after, newline, name
 ):
-    edit = Edit(name, newline.join(["first", *before]), newline.join(["changed", *after]))
+    edit = EditedText(name, newline.join(["first", *before]), newline.join(["changed", *after]))
     root = tmp_path_factory.mktemp("repository")
     subprocess.run(["git", "init", "-q"], cwd=root, check=True)
     file = root / "work" / name

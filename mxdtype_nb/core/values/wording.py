@@ -11,7 +11,7 @@ from mxdtype_nb.core.values.gaps import Gap
 from mxdtype_nb.core.values.measurements import Suspect
 from mxdtype_nb.core.values.symptoms import Cause, Symptom, held
 from mxdtype_nb.records.finding import Kind
-from mxdtype_nb.views.words import number
+from mxdtype_nb.words import number
 
 
 def verdict_on(suspect: Suspect) -> Verdict:
@@ -24,7 +24,7 @@ def verdict_on(suspect: Suspect) -> Verdict:
     if suspect.backward and suspect.subject:
         meaning += f". This reaches the gradient of {suspect.subject}"
     kind = _kind(suspect.symptom)
-    return Verdict(refused=True, kind=kind, headline=headline, meaning=meaning, suspect=suspect)
+    return Verdict(refused=True, kind=kind, headline=headline, meaning=meaning)
 
 
 def on_constant(constant: float, dtype: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Iterator, NamedTuple
 
 from mxdtype_nb.errors import InputError
-from mxdtype_nb.views.words import listing
+from mxdtype_nb.words import listing
 
 SYMBOL = "-symbol.json"
 _PARAMS = re.compile(r"(.*?)(?:-([0-9]{4,9}))?\.params", re.DOTALL)

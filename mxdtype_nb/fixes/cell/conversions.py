@@ -15,7 +15,7 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core.graph import Value
 from mxdtype_nb.diagnose import calls, loops
 from mxdtype_nb.diagnose.backtrack import Backtrack
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes.cell import exactness
 from mxdtype_nb.fixes.draft import Draft
 from mxdtype_nb.mx import blocks, holders, models
@@ -40,35 +40,35 @@ class _Target(NamedTuple):
     makers: Sequence[Spot]  # the expressions that would have computed the array in that dtype
 
 
-def for_draft(scene: Scene, draft: Draft, retyped: Mapping[Value, str]) -> tuple[Conversion, ...]:
+def for_draft(trace: Trace, draft: Draft, retyped: Mapping[Value, str]) -> tuple[Conversion, ...]:
     """`retyped` has the recorded values to which the draft gives another dtype."""
-    found = [*_of_arrays(scene, draft, retyped), *_of_parameters(scene, draft, retyped)]
-    for held in scene.held if draft.conversion else ():
+    found = [*_of_arrays(trace, draft, retyped), *_of_parameters(trace, draft, retyped)]
+    for held in trace.held if draft.conversion else ():
         if draft.conversion and (code := draft.conversion(held)):
             found.append(Conversion(held.variable, code))
             break
     return tuple(dict.fromkeys(found))
 
 
-def _of_arrays(scene: Scene, draft: Draft, retyped: Mapping[Value, str]) -> Iterator[Conversion]:
-    arrays = [held for held in scene.held if _dtype(held.thing)]
+def _of_arrays(trace: Trace, draft: Draft, retyped: Mapping[Value, str]) -> Iterator[Conversion]:
+    arrays = [held for held in trace.held if _dtype(held.thing)]
     targets: dict[int, _Target] = {}
     for held in arrays:
         tag = tag_of(held.thing) if is_array(held.thing) else None
         if tag and tag in retyped and not tag.parameter:
-            targets[id(held.thing)] = _Target(retyped[tag], _makers(scene, draft, tag, retyped))
+            targets[id(held.thing)] = _Target(retyped[tag], _makers(trace, draft, tag, retyped))
     # The same function may have made test["y"] as made train["y"].
     fields = {"", *(_field(held) for held in arrays if id(held.thing) in targets)}
     alike = [held for held in arrays if _field(held) in fields]
-    targets.update((id(held.thing), to) for held, to in _made_under_edit(scene, draft, alike))
+    targets.update((id(held.thing), to) for held, to in _made_under_edit(trace, draft, alike))
     first: dict[int, Held] = {}
     for held in arrays:
         target, source = targets.get(id(held.thing)), _dtype(held.thing)
         if target and target.dtype != source:
-            code = _cast(scene, held, target.dtype, first.setdefault(id(held.thing), held))
+            code = _cast(trace, held, target.dtype, first.setdefault(id(held.thing), held))
             is_widened = dtypes.is_float(source) and not dtypes.loss(source, target.dtype)
             cost = f"{held.variable} keeps the rounding of {source}" if is_widened else ""
-            yield Conversion(held.variable, code, cost, _obstacle(scene, draft, held, target))
+            yield Conversion(held.variable, code, cost, _obstacle(trace, draft, held, target))
 
 
 def _field(held: Held) -> str:
@@ -76,32 +76,32 @@ def _field(held: Held) -> str:
     return held.code[len(held.variable) :]
 
 
-def _cast(scene: Scene, held: Held, dtype: str, first: Held) -> str:
+def _cast(trace: Trace, held: Held, dtype: str, first: Held) -> str:
     """`first` is the nearest holder of the same array."""
     if not models.has_weights(held.thing):
-        return _assignment(scene, held.path, lambda old: f'{old}.astype("{dtype}")')
+        return _assignment(trace, held.path, lambda old: f'{old}.astype("{dtype}")')
     if held is not first:  # a list of weights must hold the very arrays that the model uses
         return _assignment(None, held.path, lambda _: first.code)
     cast = _assignment(None, held.path, lambda old: f'{old}.astype("{dtype}")')
     return f"{cast}\n{held.code}.attach_grad()"
 
 
-def _obstacle(scene: Scene, draft: Draft, held: Held, target: _Target) -> str:
+def _obstacle(trace: Trace, draft: Draft, held: Held, target: _Target) -> str:
     source = _dtype(held.thing)
     if exactness.is_rounded(held.thing, source, target.dtype):
         return f"{held.variable} holds numbers that {source} has already rounded"
     becomes_float = dtypes.is_float(target.dtype) and not dtypes.is_float(source)
-    if becomes_float and exactness.may_be_truncated(scene, target.makers, draft.changes):
+    if becomes_float and exactness.may_be_truncated(trace, target.makers, draft.edit.changes):
         return f"{held.variable} holds {source}, and may have lost its fractions"
     return ""
 
 
-def _makers(scene: Scene, draft: Draft, value: Value, retyped: Mapping[Value, str]) -> list[Spot]:
+def _makers(trace: Trace, draft: Draft, value: Value, retyped: Mapping[Value, str]) -> list[Spot]:
     """The expressions that computed a recorded value, as far back as the edit changes them."""
     values, found = [value], []
     for made in values:
         if made.step:
-            found.append(scene.issuer(made.step))
+            found.append(trace.source.issuer(made.step))
             values += [v for v in made.step.inputs if v in retyped and v not in values]
         elif draft.blame:
             found += [odd.origin.maker for odd in draft.blame.odd_ones if odd.root is made]
@@ -109,7 +109,7 @@ def _makers(scene: Scene, draft: Draft, value: Value, retyped: Mapping[Value, st
 
 
 def _made_under_edit(
-    scene: Scene, draft: Draft, arrays: Sequence[Held]
+    trace: Trace, draft: Draft, arrays: Sequence[Held]
 ) -> Iterator[tuple[Held, _Target]]:
     """The variables that took their dtype from an edited expression, as the source tells.
 
@@ -119,11 +119,11 @@ def _made_under_edit(
     wanted.update({value.dtype: dtype for value, dtype in draft.effect.values.items()})
     for held in arrays:
         source = _dtype(held.thing)
-        binding = _binding(scene, held.variable) if source in wanted else None
-        trail = Backtrack(scene.notebook, source).trail(*binding) if binding else []
+        binding = _binding(trace, held.variable) if source in wanted else None
+        trail = Backtrack(trace.notebook, source).trail(*binding) if binding else []
         for position, spot in enumerate(trail):
             is_source = bool(draft.effect.values) or not spot.function
-            if is_source and any(_is_edited(spot, change) for change in draft.changes):
+            if is_source and any(_is_edited(spot, change) for change in draft.edit.changes):
                 computing = list(filter(_computes, trail[position:]))
                 yield held, _Target(wanted[source], computing or [spot])
                 break
@@ -135,9 +135,9 @@ def _computes(spot: Spot) -> bool:
     return isinstance(spot.node, ast.BinOp) or bool(callee.name and callee.module != "builtins")
 
 
-def _binding(scene: Scene, name: str) -> tuple[Spot, int | None] | None:
+def _binding(trace: Trace, name: str) -> tuple[Spot, int | None] | None:
     """What a cell last assigned to the name, outside any loop; and its place in that tuple."""
-    for store in scene.notebook.everywhere():
+    for store in trace.notebook.everywhere():
         if names.is_store(store, name) and not store.function:
             found = [] if loops.loops_of(store) else names.assigned(store)
             return (found[0].value, found[0].position) if found else None
@@ -152,15 +152,17 @@ def _is_edited(spot: Spot, change: Change) -> bool:
 
 
 def _of_parameters(
-    scene: Scene, draft: Draft, retyped: Mapping[Value, str]
+    trace: Trace, draft: Draft, retyped: Mapping[Value, str]
 ) -> Iterator[Conversion]:
     """One cast of each block whose parameters all come to one dtype, and then of those left."""
-    if all(change.start == change.end and change.text.endswith("\n") for change in draft.changes):
+    if all(
+        change.start == change.end and change.text.endswith("\n") for change in draft.edit.changes
+    ):
         return  # the edit adds lines, which the fix cell runs
     wanted = {value.owner: dtype for value, dtype in retyped.items() if value.owner is not None}
     wanted = {p: dtype for p, dtype in wanted.items() if dtype != blocks.parameter_dtype(p)}
     left = set(wanted)
-    for held in scene.held if wanted else ():
+    for held in trace.held if wanted else ():
         if blocks.is_block(held.thing):
             own = [p for p in blocks.all_parameters(held.thing) if p in left]
             cast = blocks.parameters_cast_to(held.thing, wanted[own[0]]) if own else []
@@ -181,13 +183,13 @@ def _of_settings(block: Held, source: str | None, target: str) -> Iterator[Conve
             yield Conversion(owner.variable, f'{owner.code}{access} = "{target}"')
 
 
-def _assignment(scene: Scene | None, path: Sequence[Held], value: Callable[[str], str]) -> str:
-    """Code that replaces the end of `path`; given a scene, also the like items of its lists."""
+def _assignment(trace: Trace | None, path: Sequence[Held], value: Callable[[str], str]) -> str:
+    """Code that replaces the end of `path`; given a trace, also the like items of its lists."""
     target, lines, depth = "", [], 0
     last = max(i for i, held in enumerate(path) if not _is_in_tuple(held))
     for position, held in enumerate(path[: last + 1]):
-        if scene and _is_one_of_a_series(scene, path[position:]):
-            index = names.fresh("_" + "ijklmnop"[depth], scene.notebook.cells[-1].namespace)
+        if trace and _is_one_of_a_series(trace, path[position:]):
+            index = names.fresh("_" + "ijklmnop"[depth], trace.notebook.cells[-1].namespace)
             lines.append("    " * depth + f"for {index} in range(len({target})):")
             target, depth = f"{target}[{index}]", depth + 1
         else:
@@ -212,12 +214,12 @@ def _is_in_tuple(held: Held) -> bool:
     return held.holder is not None and isinstance(held.holder.thing, tuple)
 
 
-def _is_one_of_a_series(scene: Scene, path: Sequence[Held]) -> bool:
+def _is_one_of_a_series(trace: Trace, path: Sequence[Held]) -> bool:
     """Whether `path` starts at an item of a list of batches, say, rather than of ``[x, y]``."""
     holder = path[0].holder
     if holder is None or type(holder.thing) is not list or len(holder.thing) < 2:
         return False
-    binding = _binding(scene, holder.variable)
+    binding = _binding(trace, holder.variable)
     if binding and isinstance(binding[0].node, ast.List) and len(binding[0].node.elts) > 1:
         return False
     ends = holder.thing

@@ -11,7 +11,7 @@ from mxdtype_nb.fixes.cell.selection import Selection
 from mxdtype_nb.fixes.cell.writing import FixCell
 from mxdtype_nb.mx import models
 from mxdtype_nb.source.statements import Statement
-from mxdtype_nb.views.words import count, listing
+from mxdtype_nb.words import count, listing
 
 _MOST_FILES = 24
 

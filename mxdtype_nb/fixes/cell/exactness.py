@@ -9,7 +9,7 @@ import numpy
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import lookup
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx.arrays import is_array
 from mxdtype_nb.mx.recorder import muted
 from mxdtype_nb.source import names
@@ -35,7 +35,7 @@ def is_rounded(array: Any, source: str, target: str) -> bool:
     return bool(numpy.abs(numbers).max(initial=0) >= 2**exact_bits)
 
 
-def may_be_truncated(scene: Scene, makers: Sequence[Spot], changes: Sequence[Change]) -> bool:
+def may_be_truncated(trace: Trace, makers: Sequence[Spot], changes: Sequence[Change]) -> bool:
     """Whether any of the expressions that made an array of integers may have had a fraction."""
     casts = {(change.document, change.start) for change in changes if ".astype(" in change.text}
 
@@ -49,17 +49,17 @@ def may_be_truncated(scene: Scene, makers: Sequence[Spot], changes: Sequence[Cha
         held = lookup.dtypes_in(lookup.held(spot))
         if held:
             return not any(map(dtypes.is_float, held))
-        parts = _parts(scene, spot) if depth else []
+        parts = _parts(trace, spot) if depth else []
         return bool(parts) and all(is_whole(part, depth - 1) for part in parts)
 
     return not makers or not all(is_whole(maker, _DEEPEST) for maker in makers)
 
 
-def _parts(scene: Scene, spot: Spot) -> list[Spot]:
+def _parts(trace: Trace, spot: Spot) -> list[Spot]:
     """The expressions whose numbers it only adds, multiplies or moves; [] if it does more."""
     node = spot.node
     if isinstance(node, (ast.Name, ast.Attribute)):
-        return [assignment.value for assignment in names.assignments(scene.notebook, spot)[:1]]
+        return [assignment.value for assignment in names.assignments(trace.notebook, spot)[:1]]
     if isinstance(node, ast.FunctionDef):
         return names.returned(spot)
     if isinstance(node, ast.BinOp):
@@ -68,6 +68,6 @@ def _parts(scene: Scene, spot: Spot) -> list[Spot]:
         is_method = spot.receiver and not lookup.is_module(spot.receiver)
         return [spot.receiver] if spot.receiver and is_method else list(map(spot.at, node.args))
     if spot.is_call:
-        return _parts(scene, spot.at(node.func)) if isinstance(node.func, ast.Name) else []
+        return _parts(trace, spot.at(node.func)) if isinstance(node.func, ast.Name) else []
     inner = [getattr(node, part, None) for part in ("value", "elt", "operand")]
     return [spot.at(part) for part in (*inner, *getattr(node, "elts", ())) if part]

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.diagnose.aftermath import Aftermath
-from mxdtype_nb.records.finding import Edit
+from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.source.documents import Document, Position
 from mxdtype_nb.source.editing import row_before
 from mxdtype_nb.source.history import History
@@ -33,7 +33,7 @@ class Session:
 class Revision:
     """All of its statements but the `deleted` ones are those of the edited text."""
 
-    def __init__(self, session: Session, edits: Sequence[Edit]) -> None:
+    def __init__(self, session: Session, edits: Sequence[EditedText]) -> None:
         self.session, self.edits = session, tuple(edits)
         self.files = tuple(edit for edit in edits if not edit.is_cell)
         texts = {edit.file: edit.after for edit in edits}
@@ -97,7 +97,7 @@ def _same_place(old: Document, position: Position, new: Document) -> Position | 
     """The start of the last statement of `new` that does not come after `position` of `old`."""
     if new is old:
         return position
-    edit, row = Edit(old.name, old.text, new.text), old.row(position[0]) or 0
+    edit, row = EditedText(old.name, old.text, new.text), old.row(position[0]) or 0
     starts = [spot.start for spot in new.spots if isinstance(spot.node, ast.stmt)]
     return max((at for at in starts if row_before(edit, new.row(at[0]) or 0) <= row), default=None)
 

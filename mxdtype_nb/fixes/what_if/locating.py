@@ -1,4 +1,4 @@
-"""Note in a Diagram where a what-if could edit the cells, since no Scene is left by then."""
+"""Note in a Diagram where a what-if could edit the cells, since no Trace is left by then."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from mxdtype_nb.core.context import Scope
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.diagnose import calls, lookup
-from mxdtype_nb.diagnose.drawing import SceneDrawing
-from mxdtype_nb.diagnose.scene import Scene
+from mxdtype_nb.diagnose.drawing import TraceDrawing
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.diagnose.uses import uses
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.mx import blocks
@@ -22,13 +22,13 @@ _MOST_INPUTS = 24
 _MOST_READERS = 200
 
 
-class LocatedDrawing(SceneDrawing):
+class LocatedDrawing(TraceDrawing):
     def __init__(
-        self, scene: Scene, around: Sequence[Step] | None = None, fed: Sequence[str] = ()
+        self, trace: Trace, around: Sequence[Step] | None = None, fed: Sequence[str] = ()
     ) -> None:
         """`fed` names the variables of a graph that ``inspect`` takes arrays for, in order."""
-        super().__init__(scene, around)
-        if not scene.notebook.cells:
+        super().__init__(trace, around)
+        if not trace.notebook.cells:
             return
         self._fed = fed
         reaches = dict(self._reaches())
@@ -46,35 +46,39 @@ class LocatedDrawing(SceneDrawing):
         firsts = {self.block_of(s)[:1]: s for s in reversed(list(self.node_ids)) if s.scope}
         for top, step in firsts.items():
             root = scopes[top].block()
-            handle = None if root is None else spelling.handle_on(self._scene, step, [root])
-            if not handle or handle.statement.document not in self._scene.notebook.cells:
+            handle = None if root is None else spelling.handle_on(self._trace, step, [root])
+            if not handle or handle.statement.document not in self._trace.notebook.cells:
                 continue
+            bases: dict[type, str] = {}
             for path, code, block in _family(top, handle.expression(root), root):
                 given = (scopes[path].takes if path in scopes else None) or ()
                 takes = tuple("".join(self.tensor_ids([v])) if v else "" for v in given)
                 hybridize = blocks.hybridize_call(block) or ""
-                yield path, BlockAccess(code, _passage(handle.statement), takes, hybridize)
+                kind, before = type(block), handle.statement
+                if kind not in bases:
+                    bases[kind] = spelling.name_of_class(self._trace, before, kind)
+                yield path, BlockAccess(code, _passage(before), takes, hybridize, bases[kind])
 
     def _passed_at(self, value: Value) -> tuple[Passage, ...]:
-        """Nothing unless every reader is covered."""
-        readers = [step for step in self._scene.readers(value) if step in self.node_ids]
+        """Where this input is passed; () if any use cannot be found."""
+        readers = [step for step in self._trace.readers(value) if step in self.node_ids]
         found = [self._arguments(value, step) for step in readers[:_MOST_READERS]]
         spots = dict.fromkeys(spot for arguments in found for spot in arguments)
-        is_in_cells = all(spot.document in self._scene.notebook.cells for spot in spots)
+        is_in_cells = all(spot.document in self._trace.notebook.cells for spot in spots)
         return tuple(map(_passage, spots)) if all(found) and is_in_cells else ()
 
     def _arguments(self, value: Value, reader: Step) -> list[Spot]:
         """By position where that is sure, since nothing else tells which NumPy array it was."""
         if reader.scope and value in (reader.scope.root.takes or ()):
-            return self._at_the_door(value, reader.scope.root) or self._used(value, reader)[-1]
+            return self._given_to_model(value, reader.scope.root) or self._used(value, reader)[-1]
         if reader.node and not reader.scope:
-            call = self._scene.innermost(reader.stack)
+            call = self._trace.source.innermost(reader.stack)
             named = zip(self._fed, _positional(call)[1:])
             return [spot for name, spot in named if name == value.variable]
         return self._used(value, reader)[0]
 
-    def _at_the_door(self, value: Value, root: Scope) -> list[Spot]:
-        for call, frame in self._scene.sites(root.called)[:1]:
+    def _given_to_model(self, value: Value, root: Scope) -> list[Spot]:
+        for call, frame in self._trace.source.sites(root.called)[:1]:
             arguments, takes = _positional(call), root.takes or ()
             if call.is_call and calls.name_of(call) == "inspect":
                 arguments = arguments[1:]
@@ -88,14 +92,14 @@ class LocatedDrawing(SceneDrawing):
         """The user's expressions that hold this array and no other, innermost first."""
         found = [
             use.arguments
-            for use in uses(self._scene, [Link(value, reader)])
+            for use in uses(self._trace, [Link(value, reader)])
             if all(_is_one_array(spot, use.frame and use.frame.names) for spot in use.arguments)
         ]
         return found or [[]]
 
     def _inspected_graph(self) -> Passage | None:
         step = next(iter(self.node_ids), None) if self._fed else None
-        given = _positional(self._scene.innermost(step.stack)) if step else []
+        given = _positional(self._trace.source.innermost(step.stack)) if step else []
         return _passage(given[0]) if given else None
 
 

@@ -3,28 +3,28 @@
 from __future__ import annotations
 
 import ast
-from typing import Any, Sequence
+from dataclasses import replace
+from typing import Any, Iterator, Sequence
 
 from mxdtype_nb import dtypes
-from mxdtype_nb.core.what_if import Forecast, Island
+from mxdtype_nb.core.propagate import prevailing
+from mxdtype_nb.core.what_if import Forecast
 from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.fixes import spelling
-from mxdtype_nb.fixes.draft import joint_title
+from mxdtype_nb.fixes.edits.cast_block import CastBlock
+from mxdtype_nb.fixes.edits.cast_expression import CastExpression, Expression
+from mxdtype_nb.fixes.edits.edit import Edit, Recipe, joined, literal
+from mxdtype_nb.fixes.edits.run_in import Layer, RunLayersIn
+from mxdtype_nb.fixes.edits.set_argument import SetArgument
 from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.fixes.proposal import NO_FAULT, Proposal, Splice
 from mxdtype_nb.mx import models, quirks
 from mxdtype_nb.records.diagram import BlockAccess, BlockPath, Choice, Diagram, Passage, Tensor
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Document, Spot
-from mxdtype_nb.views.words import block_name
+from mxdtype_nb.words import block_name
 
-_ISLAND = """\
-def {name}(layer):
-    forward = layer.forward
-    layer.cast({inside})
-    layer.forward = lambda {taken}: forward({given}){result}
-"""
 _NEW_BINDING = "the Module is bound anew; before more training, init_optimizer(force_init=True)"
 
 
@@ -38,17 +38,19 @@ def proposal(
         raise InputError("NumPy has no bfloat16, so cast and astype do not take that name")
     writer = _Writer(diagram, cells, forecast)
     try:
-        changes = writer.changes(choices)
+        made = writer.edits(choices)
+        if not made:
+            raise InputError("these choices change nothing that a cell can set")
+        edit = joined(made)
+        changes = edit.changes
         edits = editing.apply(changes)
     except editing.Uneditable:
         raise InputError("a line that it must change cannot be edited") from None
-    if not changes:
-        raise InputError("these choices change nothing that a cell can set")
     retyped = [(t, forecast.dtype(t)) for t in diagram.tensors if t.id in forecast.chosen]
     losses = {new: dtypes.loss(tensor.dtype or new, new) for tensor, new in retyped}
     return Proposal(
-        title=writer.title,
-        cost="; ".join([*filter(None, losses.values()), *writer.costs]),
+        title=edit.title,
+        cost=edit.cost,
         edits=edits,
         priority=Priority(),
         approach=None,
@@ -63,36 +65,28 @@ def proposal(
 
 class _Writer:
     def __init__(self, diagram: Diagram, cells: Sequence[Document], forecast: Forecast) -> None:
-        self._cast: dict[str, list[str]] = {}  # what is cast to each dtype
-        self._other_titles: list[str] = []
-        self.costs: list[str] = []
         self._diagram, self._forecast = diagram, forecast
         self._cells = {cell.name: cell for cell in cells}
         self._reaches = {block.path: block.reach for block in diagram.blocks}
-        self._lines: dict[Spot, list[str]] = {}  # to go before each statement
-        self._helpers: dict[tuple[Spot, str], str] = {}  # the name of each that is defined
+        self._types = {block.path: block.type for block in diagram.blocks}
 
-    @property
-    def title(self) -> str:
-        named = {dtype: " and ".join(dict.fromkeys(cast)) for dtype, cast in self._cast.items()}
-        casts = [f"Cast {names} to {dtype}" for dtype, names in named.items()]
-        return joint_title([*casts, *self._other_titles])
-
-    def changes(self, choices: Sequence[Choice]) -> list[editing.Change]:
+    def edits(self, choices: Sequence[Choice]) -> list[Edit]:
         inputs = [t for t in self._diagram.inputs() if t.id in self._forecast.chosen]
-        module = self._bound_module()
         casts = [(path, c.dtype) for c in choices for path in self._blocks_cast_by(c)]
-        for path, dtype in casts:
-            self._cast_block(path, dtype)
-        for island in self._forecast.islands:
-            self._keep_apart(island)
-        self._hybridize_again([path for path, _ in casts])
+        of_blocks: list[CastBlock | RunLayersIn] = [
+            *(self._cast_block(*cast) for cast in casts),
+            *self._islands(),
+        ]
+        for statement, line in self._hybridizing([path for path, _ in casts]):
+            last = max(i for i, edit in enumerate(of_blocks) if edit.before == statement)
+            lines = [*of_blocks[last].hybridizing, line]
+            of_blocks[last] = replace(of_blocks[last], hybridizing=lines)
+        found: list[Edit] = list(of_blocks)
+        module = self._bound_module()
         if module and inputs:
-            self._bind_again(*module)
+            found.append(self._bind_again(*module))
             inputs = [tensor for tensor in inputs if tensor.passed_at]
-        inline = [change for tensor in inputs for change in self._cast_input(tensor)]
-        added = (editing.insert_before(at, "\n".join(lines)) for at, lines in self._lines.items())
-        return [change for changes in added for change in changes] + inline
+        return [*found, *map(self._cast_input, inputs)]
 
     def _blocks_cast_by(self, choice: Choice) -> list[BlockPath]:
         if choice.tensor or choice.is_island:
@@ -104,63 +98,57 @@ class _Writer:
             return []
         return list(dict.fromkeys(t.block[:1] for t in weights))
 
-    def _cast_block(self, path: BlockPath, dtype: str) -> None:
+    def _cast_block(self, path: BlockPath, dtype: str) -> CastBlock:
         reach, statement = self._reach(path)
-        self._add(statement, f"{reach.code}.cast({editing.quoted(statement, dtype)})")
-        self._cast.setdefault(dtype, []).append(reach.code)
+        weights = [t for t in self._diagram.tensors if t.block[: len(path)] == path and t.key]
+        source = prevailing((weight.dtype, weight.shape) for weight in weights) or dtype
+        return CastBlock(statement, [reach.code], source, literal(statement, dtype))
 
-    def _keep_apart(self, island: Island) -> None:
-        reach, statement = self._reach(island.block)
-        inside = editing.quoted(statement, island.inside)
-        count = max((i + 1 for i, key in enumerate(reach.takes) if key in island.casts), default=0)
-        taken = ["x"] if count == 1 else [f"x{i}" for i in range(count)]
-        casts = (f".astype({inside})" * (key in island.casts) for key in reach.takes)
-        back = f".astype({editing.quoted(statement, island.outside)})" if island.outside else ""
-        template = _ISLAND.format(
-            name="{name}",
-            inside=inside,
-            taken=", ".join([*taken, "*rest"]),
-            given=", ".join([*map("".join, zip(taken, casts)), "*rest"]),
-            result=back,
-        )
-        if (statement, template) not in self._helpers:
-            number = len(self._helpers) + 1
-            name = f"run_in_{island.inside}" + f"_{number}" * (number > 1)
-            self._helpers[statement, template] = spelling.fresh_name(statement, name)
-            self._add(statement, template.format(name=self._helpers[statement, template]))
-        self._add(statement, f"{self._helpers[statement, template]}({reach.code})")
-        self._other_titles.append(f"Run {reach.code} in {island.inside} between casts")
+    def _islands(self) -> list[RunLayersIn]:
+        alike: dict[tuple[Spot, str, str], list[Layer]] = {}
+        for path, inside, cast_inputs, outside in self._forecast.islands:
+            reach, statement = self._reach(path)
+            casts = [tensor in cast_inputs for tensor in reach.takes]
+            layer = Layer(reach.code, self._types[path], reach.base, casts, bool(outside))
+            alike.setdefault((statement, inside, outside or inside), []).append(layer)
+        return [
+            RunLayersIn(statement, layers, inside, literal(statement, outside))
+            for (statement, inside, outside), layers in alike.items()
+        ]
 
-    def _hybridize_again(self, cast: Sequence[BlockPath]) -> None:
-        """A graph that is already cached knows nothing of new casts."""
+    def _hybridizing(self, cast: Sequence[BlockPath]) -> Iterator[tuple[Spot, str]]:
+        """Each line that drops a cached graph which knows nothing of the edits, with its place."""
         changed = [island.block for island in self._forecast.islands]
         changed += cast if quirks.cast_stops_hybridization() else ()
-        hybrid: dict[BlockPath, None] = {}
+        hybrid: set[BlockPath] = set()
         for path, reach in self._reaches.items():
             is_related = any(path[: len(other)] == other[: len(path)] for other in changed)
             is_covered = any(path[:depth] in hybrid for depth in range(len(path)))
             if reach and reach.hybridize and is_related and not is_covered:
-                hybrid[path] = None
-                self._add(self._reach(path)[1], f"{reach.code}.{reach.hybridize}")
+                hybrid.add(path)
+                yield self._reach(path)[1], f"{reach.code}.{reach.hybridize}"
 
-    def _cast_input(self, tensor: Tensor) -> list[editing.Change]:
+    def _cast_input(self, tensor: Tensor) -> CastExpression:
         if not tensor.passed_at:
             raise InputError(f"no expression was found that passes {tensor.name} on by itself")
-        dtype, changes = self._forecast.dtype(tensor), []
-        for spot in map(self._expression, tensor.passed_at):
-            literal = editing.quoted(spot, dtype)
+        spots = list(map(self._expression, tensor.passed_at))
+        source, dtype = tensor.dtype or "", literal(spots[0], self._forecast.dtype(tensor))
+        places = []
+        for spot in spots:
             written = spot.argument("dtype", 0) if spot.spelled_name == "astype" else None
-            cast = editing.call_method(spot, f"astype({literal})")
-            changes += editing.replace(written, literal) if written else cast
-            self._cast.setdefault(dtype, []).append(spelling.brief(spot))
-        return changes
+            places.append(
+                Expression(
+                    spot, instead=SetArgument(spot, source, dtype, written) if written else None
+                )
+            )
+        return CastExpression(places, source, dtype)
 
     def _bound_module(self) -> tuple[Spot, Any] | None:
         spot = self._expression(self._diagram.inspected) if self._diagram.inspected else None
         module: Any = lookup.held(spot) if spot else None
         return (spot, module) if spot and models.is_module(module) and module.binded else None
 
-    def _bind_again(self, spot: Spot, module: Any) -> None:
+    def _bind_again(self, spot: Spot, module: Any) -> Recipe:
         wanted = {t.name: self._forecast.dtype(t) for t in self._diagram.inputs()}
         package = spelling.name_of_module(spot, "io")
         maker = f"{package}.DataDesc" if package else "DataDesc"
@@ -176,9 +164,9 @@ class _Writer:
             lines.append(f"    [{', '.join(map(described, shapes))}],")
         options = {"for_training": module.for_training, "inputs_need_grad": module.inputs_need_grad}
         lines += [f"    {name}={value}," for name, value in options.items()]
-        self._add(spot.statement, "\n".join([*lines, "    force_rebind=True,", ")"]))
-        self._other_titles.append(f"Bind {spot.text} again with the new dtypes")
-        self.costs.append(_NEW_BINDING)
+        code = "\n".join([*lines, "    force_rebind=True,", ")"])
+        title = f"Bind {spot.text} again with the new dtypes"
+        return Recipe(title, editing.insert_before(spot.statement, code), _NEW_BINDING)
 
     def _reach(self, path: BlockPath) -> tuple[BlockAccess, Spot]:
         reach = self._reaches.get(path)
@@ -197,6 +185,3 @@ class _Writer:
         if not found:
             raise editing.Uneditable
         return found
-
-    def _add(self, statement: Spot, code: str) -> None:
-        self._lines.setdefault(statement, []).append(code)

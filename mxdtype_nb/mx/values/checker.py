@@ -20,7 +20,7 @@ from mxdtype_nb.mx import operators, quirks, symbols
 from mxdtype_nb.mx.arrays import drain, dtype_of, flatten, layout_of, tag_of
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.recorder import Issue, muted, thread
-from mxdtype_nb.mx.values import tape, twins
+from mxdtype_nb.mx.values import tape, wide_copies
 from mxdtype_nb.mx.values.gradients import Gradients
 from mxdtype_nb.mx.values.ledger import Ledger
 from mxdtype_nb.mx.values.operations import Operation, Unrepeatable, nodes, numbers
@@ -40,7 +40,10 @@ class Checker:
         self.is_paused = False
         self._thread = threading.get_ident()
         self._ledger, self._schedule, self._trend = Ledger(), Schedule(), Trend()
-        self._twins, self._gradients = twins.Twins(self._ledger), Gradients(self._ledger)
+        self._wide_copies, self._gradients = (
+            wide_copies.WideCopies(self._ledger),
+            Gradients(self._ledger),
+        )
         self._notes: dict[str, None] = {}
         self._others_wait = False  # for this thread to make the same call on their devices
 
@@ -76,9 +79,9 @@ class Checker:
             tape.is_on(arrays[0]) or dtype_of(result) == "float16"
         ):
             tape.note(operation, [result])
-        if any(map(twins.twin_of, arrays)) and self._may_wait():
+        if any(map(wide_copies.wide_copy_of, arrays)) and self._may_wait():
             with self._aside():
-                self._twins.check(operation, [result], None)
+                self._wide_copies.check(operation, [result], None)
 
     def saw_import(self, step: Step, source: Any, array: Any) -> None:
         site = self._visit(step)
@@ -87,15 +90,17 @@ class Checker:
             is_numeric = source.dtype.kind in "iuf" and source.size == math.prod(array.shape)
             if is_numeric and dtypes.loss(source.dtype.name, dtype_of(array)):
                 with self._aside():
-                    twins.give(array, None)
-                    self._twins.check_import(Operation(step, step.call, ()), source, array, site)
+                    wide_copies.give(array, None)
+                    self._wide_copies.check_import(
+                        Operation(step, step.call, ()), source, array, site
+                    )
                     self._schedule.spend(source.size)
 
     def saw_read(self, array: Any, values: Any) -> None:
-        if twins.twin_of(array):
+        if wide_copies.wide_copy_of(array):
             with muted():
-                twins.reach_the_user(array)
-        is_unexplained = self._schedule.has_skipped and not twins.twin_of(array)
+                wide_copies.reach_the_user(array)
+        is_unexplained = self._schedule.has_skipped and not wide_copies.wide_copy_of(array)
         if is_unexplained and values.dtype == "float16" and not numpy.isfinite(values).all():
             self._look_closer()
 
@@ -120,7 +125,7 @@ class Checker:
                 for operation, results in entries:
                     self._check_again(operation, results)
             for head in outputs:
-                twins.reach_the_user(head)
+                wide_copies.reach_the_user(head)
             is_open = numpy.isfinite(loss) and self._may_wait() and not self._ledger.has_harm
             if is_open and (self._schedule.is_due(site) or self._overflows(entries, gradient_of)):
                 opened = [part for entry in entries for part in self._opened(entry)]
@@ -144,8 +149,8 @@ class Checker:
         return Measurements(dict(self._ledger.sites), harmful, tuple(notes))
 
     def release(self) -> None:
-        """The user's arrays outlive the run; their twins must not."""
-        self._twins.release()
+        """The user's arrays outlive the run; their wide copies must not."""
+        self._wide_copies.release()
 
     def _visit(self, step: Step) -> CallStats:
         site = self._ledger.sites.get(step)
@@ -160,9 +165,9 @@ class Checker:
         return site
 
     def _is_due(self, site: CallStats, arrays: Sequence[Any]) -> bool:
-        """A twin is followed to its first reader at least; a mask may be read at every step."""
-        found = [twin for twin in map(twins.twin_of, arrays) if twin]
-        is_new = any(not twin.is_taken_up for twin in found)
+        """Whether to check the call: by the schedule, or as the first to read a wide copy."""
+        found = [wide_copy for wide_copy in map(wide_copies.wide_copy_of, arrays) if wide_copy]
+        is_new = any(not wide_copy.is_taken_up for wide_copy in found)
         return is_new or ((site.is_narrow or bool(found)) and self._schedule.is_due(site))
 
     def _may_wait(self) -> bool:
@@ -203,12 +208,14 @@ class Checker:
             for node, results in self._nodes(operation, heads):
                 self._check(node, results)
             for head, output in zip(heads, outputs):
-                twin = None if head is None else twins.twin_of(head)
+                wide_copy = None if head is None else wide_copies.wide_copy_of(head)
                 # With dropout the real outputs are other ones, which only a gross error excuses.
-                is_same = twin and (twin.grade is Grade.WRONG or not operation.is_training)
-                twins.give(output, twin if is_same else None)
+                is_same = wide_copy and (
+                    wide_copy.grade is Grade.WRONG or not operation.is_training
+                )
+                wide_copies.give(output, wide_copy if is_same else None)
         else:
-            self._twins.check(operation, outputs, site)
+            self._wide_copies.check(operation, outputs, site)
             self._schedule.spend(
                 sum(math.prod(array.shape) for array in (*operation.inputs, *outputs))
             )
@@ -259,7 +266,7 @@ def _copy(array: Any) -> Any:
 
 
 def _snapshot(arrays: Sequence[Any]) -> list[Any]:
-    """The operands of a call that writes in place, with their tags and twins."""
+    """The operands of a call that writes in place, with their tags and wide copies."""
     with muted(), mxnet().autograd.pause():
         made = {id(array): array.copy() for array in arrays}
     for array in arrays:

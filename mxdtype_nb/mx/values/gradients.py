@@ -16,7 +16,7 @@ from mxdtype_nb.core.values.measurements import Suspect
 from mxdtype_nb.mx import models
 from mxdtype_nb.mx.arrays import cast, drain, dtype_of, tag_of
 from mxdtype_nb.mx.loading import mxnet
-from mxdtype_nb.mx.values import twins
+from mxdtype_nb.mx.values import wide_copies
 from mxdtype_nb.mx.values.ledger import Ledger
 from mxdtype_nb.mx.values.operations import (
     Operation,
@@ -110,8 +110,10 @@ class Gradients:
         ]
         if not wanted or ops.is_dropout(operation.call.op):  # which only scales some of it
             return [(operation.inputs[0], arriving[0]) for _ in wanted[:1] if 0 in arriving]
-        forward = [twins.current_twin_of(array) for array in operation.inputs]
-        wide_inputs = copies(operation, dtypes.DEFAULT, [twin and twin.array for twin in forward])
+        forward = [wide_copies.current_wide_copy_of(array) for array in operation.inputs]
+        wide_inputs = copies(
+            operation, dtypes.DEFAULT, [wide_copy and wide_copy.array for wide_copy in forward]
+        )
         narrow = _backward(operation, copies(operation, None), wanted, arriving, None)
         wide = _backward(operation, wide_inputs, wanted, arriving, dtypes.DEFAULT)
         inherited = [*(g.suspect for g in arriving.values()), *(t.suspect for t in forward if t)]

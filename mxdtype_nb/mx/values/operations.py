@@ -71,14 +71,17 @@ def _repeatable(call: Call, inputs: Sequence[Any]) -> Call:
 
 
 def copies(
-    operation: Operation, wide: str | None, twins: Sequence[Any] = (), integers: bool = False
+    operation: Operation, wide: str | None, wide_copies: Sequence[Any] = (), integers: bool = False
 ) -> list[Any]:
-    """Inputs for `repeat`: each one's twin if it has one, and all that are narrow made `wide`."""
+    """Inputs for `repeat`: the wide copy of each that has one, and the narrow ones made `wide`."""
     call = operation.call
     made: dict[int, Any] = {}
     written = len(operation.inputs) - call.writes
     for i, array in enumerate(operation.inputs):
-        source, dtype = twins[i] if twins and twins[i] is not None else array, dtype_of(array)
+        source, dtype = (
+            wide_copies[i] if wide_copies and wide_copies[i] is not None else array,
+            dtype_of(array),
+        )
         is_data = dtypes.is_float(dtype) or (integers and "int" in dtype)
         source = cast(source, wide) if wide and is_data else source
         # Auxiliary states, such as BatchNorm's running mean, are vectors.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from views_samples import HOSTILE
 
-from mxdtype_nb.views.words import printable
+from mxdtype_nb.words import printable
 
 SETUP = """\
 %load_ext mxdtype_nb

@@ -7,7 +7,7 @@ from views_samples import HOSTILE, Builder, half_model, named
 
 from mxdtype_nb.report import Report
 from mxdtype_nb.views.diff import to_patch
-from mxdtype_nb.views.words import printable
+from mxdtype_nb.words import printable
 
 
 @pytest.fixture
