@@ -102,7 +102,8 @@ def _headline_without_operator(fault: Fault) -> str:
         if fault.has_odd_gradient:
             return f"{optimizer} got a {given[1]} gradient for a {given[0]} weight"
         mixed = " and ".join(dict.fromkeys(given))
-        return f"{optimizer} mixes {mixed}: its state and the weights differ"
+        if fault.is_of_optimizer_state:
+            return f"{optimizer} mixes {mixed}: its state and the weights differ"
     return ""
 
 

@@ -40,7 +40,10 @@ WEIGHT_NAMES = ("weight", "bias", "gamma", "beta", "mean", "var", "parameters")
 """How the names of weights and of their ports end. MXNet's initializers require these endings."""
 
 _INDEX_PORT = {"embedding": 0, "one_hot": 0, "take": 1, "pick": 1, "gather_nd": 1}
-JOIN = names("Concat stack where _npi_concatenate")
+JOIN = names("""
+    Concat stack where _npi_concatenate _npi_stack _npi_where _contrib_index_copy _scatter_set_nd
+""")
+MAKE_ALIKE = names("zeros_like ones_like _np_zeros_like _np_ones_like _npi_full_like")
 MAKE_INDICES = names("""
     argmax argmin argsort topk argmax_channel _npi_argmax _npi_argmin
     _random_poisson _sample_poisson _random_negative_binomial

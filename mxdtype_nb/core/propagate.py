@@ -55,8 +55,18 @@ class Fault:
 
     @property
     def is_of_optimizer_state(self) -> bool:
-        """No code of the user's passes that state, so there is no operand to cast."""
-        return self.step.optimizer is not None and not self.has_odd_gradient
+        """Whether an optimizer's state is an operand: an array that was made outside its update."""
+        if self.step.optimizer is None or self.has_odd_gradient:
+            return False
+        roots = {value.root or value for value in self.step.inputs}
+        return not any(root.step and _is_made_in_update(root.step) for root in roots)
+
+
+def _is_made_in_update(step: Step) -> bool:
+    """Whether the user's own optimizer made the array, other than as its state."""
+    functions = [frame.code.co_name for frame in step.stack]
+    in_own_update = any(f.is_user and f.code.co_name in ("update", "step") for f in step.stack)
+    return in_own_update and not any(name.startswith("create_state") for name in functions)
 
 
 def likeness(op: str | None, dtypes: Sequence[str], kind: Kind | None) -> Hashable:

@@ -18,8 +18,11 @@ from mxdtype_nb.source.notebook import Notebook
 
 _NUMPY_DEFAULTS = ("float64", "int64")
 _MAKE_NO_ARRAY = ("RandomState", "default_rng", "cpu", "gpu", "DataLoader", "DataBatch")
+MAKE_FLOATS = ("zeros", "ones", "empty", "eye", "identity")
 _MAKE_INTEGERS = ("randint", "integers", "permutation", "argmax", "argmin", "argsort")
 _READ_FILES = ("load", "load_checkpoint", "imread", "imdecode", "loadtxt", "frombuffer")
+_REARRANGE = ("stack", "concatenate", "vstack", "hstack", "repeat", "tile", "pad", "transpose")
+_TAKE_NO_DTYPE = ("len", "range", *_READ_FILES, *MAKE_FLOATS)  # from their arguments
 _PAIR_UP = ("ArrayDataset", "zip")
 _MOST_SPOTS = 400
 
@@ -75,6 +78,8 @@ class Backtrack:
                 entry = found.value.item(key) if type(key) in (str, int) else None
                 if entry:
                     yield entry, position
+            fields = names.stored_under(self.notebook, key) if type(key) is str else ()
+            yield from ((field, position) for field in fields)
             yield spot.at(node.value), position
         elif getattr(node, "attr", None) not in ("shape", "size"):
             parts = ("value", "elt", "left", "right", "operand", "body", "orelse")
@@ -83,9 +88,13 @@ class Backtrack:
 
     def _bound(self, use: Spot, position: int | None) -> Iterator[tuple[Spot, int | None]]:
         found = names.assignments(self.notebook, use, self.callers)
+        if isinstance(use.node, ast.Attribute):  # an object's state has its dtype from the start
+            found.sort(key=lambda a: not names.is_constructor(a.target.function))
         for assignment in found[:3]:
             yield assignment.value, position if assignment.position is None else assignment.position
-            is_conditional = assignment.target.enclosing(ast.If, ast.For, ast.While, ast.Try)
+            is_conditional = isinstance(use.node, ast.Attribute) or assignment.target.enclosing(
+                ast.If, ast.For, ast.While, ast.Try
+            )
             if not is_conditional and not isinstance(assignment.target.node, FUNCTIONS):
                 break
         if not found:
@@ -108,20 +117,24 @@ class Backtrack:
     def _inputs(self, call: Spot, position: int | None) -> Iterator[tuple[Spot, int | None]]:
         chosen = calls.dtype_argument(call)
         if chosen:
-            if lookup.is_borrowed(chosen):
-                yield call.at(chosen.node.value), None
+            written = lookup.spelling(self.notebook, chosen, self.callers)
+            lender = chosen if lookup.is_borrowed(chosen) else written
+            if lookup.is_borrowed(lender):
+                yield lender.at(lender.node.value), None
             return
-        if self._converts_to_float32(call) or calls.name_of(call) in ("len", "range", *_READ_FILES):
+        if self._converts_to_float32(call) or calls.name_of(call) in _TAKE_NO_DTYPE:
             return
         arguments = call.arguments
         if calls.name_of(call) in _PAIR_UP and position is not None:
             arguments, position = arguments[position : position + 1], None
         function = call.at(call.node.func)
-        for found in names.assignments(self.notebook, function, self.callers)[:1]:
-            if isinstance(found.value.node, (*FUNCTIONS, ast.ClassDef)):
-                yield found.value, position
-                if not isinstance(found.value.node, ast.ClassDef):
-                    return
+        bound = [found.value for found in names.assignments(self.notebook, function, self.callers)]
+        is_own_method = call.receiver and calls.resolve(call).module and not calls.name_of(call)
+        bound += names.methods(self.notebook, call.spelled_name) if is_own_method else []
+        if bound and isinstance(bound[0].node, (*FUNCTIONS, ast.ClassDef)):
+            yield bound[0], position
+            if not isinstance(bound[0].node, ast.ClassDef):
+                return
         # A transform or a batchify function has the last word.
         callbacks = [
             a for a in arguments if isinstance(a.node, ast.Lambda) or callable(lookup.held(a))
@@ -147,7 +160,7 @@ class Backtrack:
             meant = [lookup.dtype_meant(self.notebook, cast) or "" for cast in casts if cast]
             return self.dtype == "float64" and promotes and not any(map(dtypes.is_float, meant))
         callee, module, function = calls.resolve(spot)
-        if not spot.is_call or callee in _MAKE_NO_ARRAY:
+        if not spot.is_call or callee in (*_MAKE_NO_ARRAY, *_REARRANGE):
             return False
         if calls.dtype_argument(spot) or callee in (self.dtype, *_READ_FILES):
             return True
@@ -159,6 +172,8 @@ class Backtrack:
             return False
         if callee in _MAKE_INTEGERS:
             return self.dtype == "int64"
+        if callee in MAKE_FLOATS and self.dtype != "float64":
+            return False
         return self.dtype in _NUMPY_DEFAULTS and callee not in dtypes.BY_NAME and _is_numpy(spot)
 
 

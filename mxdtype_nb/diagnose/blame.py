@@ -11,7 +11,7 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.lineage import Link
-from mxdtype_nb.core.propagate import Fault
+from mxdtype_nb.core.propagate import Fault, prevailing_in
 from mxdtype_nb.core.rules import repairs
 from mxdtype_nb.core.values.symptoms import Symptom
 from mxdtype_nb.diagnose import lookup
@@ -50,7 +50,7 @@ class CastCost(NamedTuple):
 
 @dataclass(frozen=True)
 class OperandToCast:
-    """An operand, and the dtype that it would have to take. Each kind of fix is asked about it."""
+    """An operand, and the dtype that it would have to take. Each finder is asked about it."""
 
     links: Sequence[Link]
     origin: Origin
@@ -90,9 +90,9 @@ def blames(trace: Trace, fault: Fault) -> list[Blame]:
         leading = [value for value in changes if value not in trace.source.followers] or list(
             changes
         )
-        odd_ones = tuple(_odd_one(trace, step, value, *changes[value]) for value in leading)
+        odd_ones = tuple(_operand(trace, step, value, *changes[value]) for value in leading)
         if odd_ones:
-            worst = max(_reluctance(trace, step, odd) for odd in odd_ones)
+            worst = max(_cast_cost(trace, step, odd) for odd in odd_ones)
             found.append(Blame(worst._replace(operands=len(odd_ones)), repair, odd_ones))
     return sorted(found, key=lambda blame: blame.cast_cost)
 
@@ -114,31 +114,34 @@ def _widenings(trace: Trace, step: Step, symptom: Symptom) -> list[Blame]:
         Blame(
             CastCost(operands=order),
             tuple(target if value in group else value.dtype for value in step.inputs),
-            tuple(_odd_one(trace, reader, value, narrow, target) for value in group),
+            tuple(_operand(trace, reader, value, narrow, target) for value in group),
         )
         for order, target in enumerate(symptom.wider_dtypes)
         for group in filter(None, groups)
     ]
 
 
-def _odd_one(trace: Trace, step: Step, value: Value, source: str, target: str) -> OperandToCast:
+def _operand(trace: Trace, step: Step, value: Value, source: str, target: str) -> OperandToCast:
     links = trace.lineage(step, value)
     return OperandToCast(links, origin_of(trace, links), source, target)
 
 
-def _reluctance(trace: Trace, step: Step, odd: OperandToCast) -> CastCost:
-    deliberateness, loses = _hold(trace, step, odd), bool(dtypes.loss(odd.source, odd.target))
+def _cast_cost(trace: Trace, step: Step, odd: OperandToCast) -> CastCost:
+    deliberateness, loses = (
+        _deliberateness(trace, step, odd),
+        bool(dtypes.loss(odd.source, odd.target)),
+    )
     if dtypes.is_float(odd.source) and not dtypes.is_float(odd.target):
         is_count = "length" in trace.ports(step)[step.inputs.index(odd.value)]
         is_exact = _wants_integers(step, odd) or (_is_whole(odd) and step.call.writes)
-        return CastCost(not (is_exact or is_count), deliberateness)
+        return CastCost(not (is_exact or is_count), deliberateness, not (is_exact or is_count))
     if loses and not dtypes.is_float(odd.target):
         return CastCost(odd.target != "int32", max(deliberateness, Deliberateness.WIDE_INTEGERS))
     overflows = odd.target == "float16" and any(map(_is_beyond_float16, _numbers(trace, odd)))
     return CastCost(overflows, deliberateness, loses)
 
 
-def _hold(trace: Trace, step: Step, odd: OperandToCast) -> Deliberateness:
+def _deliberateness(trace: Trace, step: Step, odd: OperandToCast) -> Deliberateness:
     value, root, how = odd.value, odd.root, odd.origin.how
     is_anchor = step.call.op in (ops.PUSH, ops.HEAD_GRADIENT, ops.GRADIENT_BUFFER)
     if odd.source != value.dtype or (is_anchor and value is step.inputs[0]):
@@ -149,14 +152,14 @@ def _hold(trace: Trace, step: Step, odd: OperandToCast) -> Deliberateness:
             Deliberateness.FIXED if dtypes.is_float(odd.source) else Deliberateness.CHOSEN_FLOAT32
         )
     if not dtypes.is_float(odd.source):
+        if step.call.op in ops.JOIN and how in (How.CHOSEN, How.KEPT):  # ids, beside other ids
+            return Deliberateness.CHOSEN
         return Deliberateness.INHERITED if how is How.CHOSEN else Deliberateness.INTEGERS_BY_CHANCE
     if root.is_weight or (step.optimizer and step.writes_to(value)):
         if root.owner is not None and dtype_name(root.owner.dtype) != root.dtype:
             return Deliberateness.INHERITED  # an array that slipped into it
         if blocks.is_constant(root.owner) and root.dtype == "float64" and how is not How.CHOSEN:
-            return (
-                Deliberateness.INHERITED
-            )  # it has the dtype of the NumPy data that it was made from
+            return Deliberateness.INHERITED  # from the NumPy data that it was made of
         if _was_cast_for_another_model(trace, step, odd):
             return Deliberateness.INHERITED
         is_default = root.dtype == dtypes.DEFAULT
@@ -173,13 +176,15 @@ def _hold(trace: Trace, step: Step, odd: OperandToCast) -> Deliberateness:
         )
     if odd.source == "float16":  # NumPy never gives that unasked
         return Deliberateness.CHOSEN_FLOAT32
+    if odd.source == "float64" and prevailing_in(trace.graph) == dtypes.DEFAULT:
+        return Deliberateness.INHERITED  # NumPy's default, in the data of a float32 model
     return {How.KEPT: Deliberateness.KEPT, How.DEFAULT: Deliberateness.DEFAULT}.get(
         how, Deliberateness.INHERITED
     )
 
 
 def _was_cast_for_another_model(trace: Trace, step: Step, odd: OperandToCast) -> bool:
-    """One that shares the parameter with this one, but none of its blocks."""
+    """Whether the parameter was cast through another model that shares it."""
     cast, history = odd.origin.maker, odd.root.parameter
     if not cast or not cast.receiver or not history or not step.scope:
         return False

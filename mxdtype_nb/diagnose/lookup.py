@@ -98,9 +98,13 @@ def dtypes_in(thing: Any, depth: int = 3) -> set[str]:
     }
 
 
-def spelling(notebook: Notebook, spot: Spot, callers: Sequence[Spot] = ()) -> Spot:
+def spelling(notebook: Notebook, spot: Spot, callers: Sequence[Spot] = (), most: int = 8) -> Spot:
     """Follow a dtype held in variables back to where it is written out."""
-    for _ in range(8):
+    for left in reversed(range(most)):
+        if isinstance(spot.node, ast.BoolOp):  # as in dtype or "float32"
+            given = spelling(notebook, spot.at(spot.node.values[0]), callers, left)
+            is_unset = getattr(given.node, "value", 0) is None or given.parent == spot
+            spot = spot.at(spot.node.values[-1]) if is_unset else given
         is_literal = isinstance(spot.node, ast.Attribute) and dtype_name(spot.node.attr)
         found = [] if is_literal else names.assignments(notebook, spot, callers)
         if not found or not found[0].whole:
@@ -117,6 +121,16 @@ def dtype_meant(notebook: Notebook, spot: Spot, callers: Sequence[Spot] = ()) ->
         or dtype_name(getattr(written.node, "attr", None))
         or dtype_name(held(spot))
     )
+
+
+def defaulted(dtype: Spot) -> str:
+    """The parameter for which a dtype is written, for the callers that give none; or ""."""
+    holder, function = dtype.parent.node, dtype.function
+    if function and isinstance(holder, ast.arguments):
+        return next(name for name, node in names.defaults(function).items() if node is dtype.node)
+    first = getattr(holder.values[0], "id", "") if isinstance(holder, ast.BoolOp) else ""
+    is_fallback = function and first in names.parameters(function) and not is_borrowed(dtype)
+    return first if is_fallback else ""
 
 
 def is_module(spot: Spot) -> bool:

@@ -74,6 +74,8 @@ def _classify(
     chosen = maker and calls.dtype_argument(maker)
     written = chosen and lookup.spelling(trace.notebook, chosen, callers)
     is_for_mxnet = makers or root.parameter or is_passed_on
+    if written and lookup.defaulted(written):
+        return Origin(How.DEFAULT, trail, maker)
     is_chosen = bool(written and not lookup.is_borrowed(written) and is_for_mxnet)
     return Origin(How.CHOSEN if is_chosen else _unspoken(root, bool(chosen)), trail, maker)
 
@@ -105,11 +107,13 @@ def _made_while_watched(trace: Trace, links: Sequence[Link], step: Step) -> Orig
     chosen = calls.dtype_argument(maker)
     written = chosen and lookup.spelling(trace.notebook, chosen, callers)
     if written and not lookup.is_borrowed(written):
-        return Origin(How.CHOSEN, [maker], maker)
+        is_unasked = lookup.defaulted(written)
+        return Origin(How.DEFAULT if is_unasked else How.CHOSEN, [maker], maker)
     if not maker.is_call and (not step.inputs or step.call.op == ops.CAST):  # made by an iterator
         return _made_unwatched(trace, links) or Origin(_unspoken(root), [maker])
     if step.call.op == ops.ALLOCATE and (root.dtype != dtypes.DEFAULT or chosen):
         trail = Backtrack(trace.notebook, root.dtype, callers).trail(maker)
+        trail = trail or next(([*named, maker] for named in stored_by_name(trace, links)), [])
         how = _classify(trace, root, trail[:-1], callers, is_passed_on=bool(chosen)).how
         how = how if how is How.CHOSEN else _unspoken(root, bool(chosen))
         return Origin(how, trail or [maker], maker)
@@ -160,6 +164,21 @@ def _made_unwatched(trace: Trace, links: Sequence[Link]) -> Origin | None:
             bindings = names.assignments(trace.notebook, spot, callers)
             fallback = fallback or (bindings and Origin(_unspoken(root), [bindings[0].value]))
     return fallback or None
+
+
+def stored_by_name(trace: Trace, links: Sequence[Link]) -> Iterator[list[Spot]]:
+    """The trail of each field that has a name by which the code at the fault knows the array.
+
+    Records, files and chains of transforms hide an array's way from the source, but keep its name.
+    """
+    root = links[-1].value
+    for use in uses(trace, links[-1:]):
+        for part in (part for spot in use.arguments for part in spot.parts()):
+            name = getattr(part.node, "id", None) or getattr(part.node, "attr", None)
+            held = lookup.values_in(lookup.held(part, use.frame and use.frame.names))
+            for stored in names.stored_under(trace.notebook, name) if name and root in held else ():
+                if trail := Backtrack(trace.notebook, root.dtype).trail(stored):
+                    yield trail
 
 
 def _builds_a_symbol(call: Spot) -> bool:

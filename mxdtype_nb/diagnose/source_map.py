@@ -75,14 +75,17 @@ class SourceMap:
             if function.node.name == "hybrid_forward" and given[1:]:
                 return given[1]
             for name in given:
-                thing = lookup.alive(self._variables.get(function, {}).get(name))
+                thing = lookup.alive(self.variables_of(function).get(name))
                 if inspect.ismodule(thing) and thing.__name__ in ("mxnet.ndarray", "mxnet.symbol"):
                     return name
         return None
 
+    def variables_of(self, function: Spot) -> Mapping[str, Any]:
+        """What its variables held at the last of its recorded calls."""
+        return self._variables.get(function, {})
+
     @functools.cached_property
     def _variables(self) -> dict[Spot | None, Mapping[str, Any]]:
-        """The variables of each function, at one of its recorded calls."""
         sites = (site for step in self._steps for site in self.sites((*step.stack, *step.built)))
         return {spot.function: frame.names or {} for spot, frame in dict(sites).items()}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import dataclass, field
 from typing import Callable, Mapping, Sequence
 
@@ -15,6 +16,13 @@ from mxdtype_nb.fixes.edits.edit import Edit
 from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.records.finding import Kind
+
+
+class Claim(enum.Enum):
+    """What a title promises beyond running. Each value says how a trial can prove it false."""
+
+    MASTER_COPIES = "the optimizer still has no float32 master copies"
+    AMP = "AMP computed nothing in float16"
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,7 @@ class Draft:
     edit: Edit
     priority: Priority = field(default_factory=Priority)
     rounds_to: str = ""  # the dtype for whose sake it changes a number of the user's
+    claim: Claim | None = None
 
     # For the fix cell, where the edit's own place does not show what it has to convert:
     retypes: Mapping[Value, str] = field(default_factory=dict)

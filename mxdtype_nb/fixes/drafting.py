@@ -12,7 +12,15 @@ from mxdtype_nb.diagnose.faults import WithoutOperand, WrongValues
 from mxdtype_nb.fixes import forecast
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.edits.edit import joined
-from mxdtype_nb.fixes.finders import arguments, creations, layers, operators, parameters, variables
+from mxdtype_nb.fixes.finders import (
+    arguments,
+    creations,
+    layers,
+    operators,
+    parameters,
+    sources,
+    variables,
+)
 from mxdtype_nb.fixes.recipes import (
     amp_cast,
     compression,
@@ -33,6 +41,7 @@ from mxdtype_nb.source import editing
 
 # Among drafts of equal Priority, this order holds.
 _FOR_AN_OPERAND = (
+    *sources.FOR_AN_OPERAND,
     *parameters.FOR_AN_OPERAND,
     *arguments.FOR_AN_OPERAND,
     *variables.FOR_AN_OPERAND,

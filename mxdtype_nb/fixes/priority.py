@@ -22,6 +22,7 @@ class EditPlace(enum.IntEnum):
 
     SOURCE = enum.auto()  # the call that made the odd dtype, or the layer that lacks a kernel
     SOURCE_IN_EARLIER_CELL = enum.auto()
+    AROUND_SOURCE = enum.auto()  # the result of the user's function that made it
     EDGE_OF_MODEL = enum.auto()  # its input, one of its layers, or a dtype that bind was told
     AFTERMATH = enum.auto()  # state that the cause has left behind
     FAILING_CALL = enum.auto()
@@ -42,9 +43,12 @@ class Priority(NamedTuple):
 
     corrupts: bool = False  # some value is expected to change by more than rounding
     aim: Aim = Aim.KEEP_THE_PRECISION
+    has_round_trip: bool = False  # its trial took an array down to float16, only to come back up
     strands_optimizer_state: bool = False
     is_piecemeal: bool = False  # it needs many edits where a single cast elsewhere would do
     cast_cost: CastCost = CastCost()  # of the operands that it changes
     gives_up_dtype: bool = False  # everywhere, though only one operator lacks it
+    reaches_too_far: bool = False  # it also changes arrays, or calls of a function, that were right
     further_edits: int = 0  # foreseen at first, and then as the trials have shown
+    lacks_cell: bool = False  # the live session cannot go on with it
     place: EditPlace = EditPlace.SOURCE

@@ -7,6 +7,7 @@ from typing import Hashable, Mapping, NamedTuple
 
 from mxdtype_nb.diagnose.aftermath import Aftermath
 from mxdtype_nb.fixes.cell.conversions import Conversion
+from mxdtype_nb.fixes.draft import Claim
 from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.finding import EditedText, Finding
@@ -64,14 +65,19 @@ class Proposal:
     is_for_a_port: bool  # most weights of the model are float16
     leaves_float16: bool = True  # some weight is foreseen to be float16 after it
     is_a_cut: bool = False  # its one cast parts the two dtypes, and every weight keeps its own
+    claim: Claim | None = None
+    keeps: str = ""  # the dtype that the code around its edit is meant to stay in
     conversions: tuple[Conversion, ...] = ()  # for the fix cell
     preview: Outcome | None = None
     finding: Finding | None = None  # which operand is the odd one depends on the fix
 
     @property
-    def may_overflow(self) -> bool:
-        """Some constant on the way is beyond float16. A check of the values can clear it."""
-        return self.priority.cast_cost.corrupts and self.narrows_to == {"float16"}
+    def if_exact(self) -> Priority:
+        """Its Priority if a trial shows that its casts change no number."""
+        cost = self.priority.cast_cost
+        if not cost.corrupts:
+            return self.priority
+        return self.priority._replace(corrupts=False, cast_cost=cost._replace(corrupts=False))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import re
+from collections import Counter
 from typing import Hashable, Iterable, Sequence
 
 from mxdtype_nb import dtypes
@@ -20,12 +21,14 @@ from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import drafting
 from mxdtype_nb.fixes.cell import conversions
 from mxdtype_nb.fixes.draft import Draft, Situation
-from mxdtype_nb.fixes.priority import Aim
+from mxdtype_nb.fixes.edits.edit import Edit
+from mxdtype_nb.fixes.edits.run_in import RunCallIn, RunLayersIn
+from mxdtype_nb.fixes.pinning import pinned_function
 from mxdtype_nb.fixes.proposal import Fingerprint, Proposal, Splice
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
 
-_MOST_PROPOSED = 8
+_MOST_ALIKE = 5
 _MANY_EDITS = 3  # further ones
 
 
@@ -45,8 +48,14 @@ class Proposer:
     def drafts(self) -> list[Draft]:
         kind = kind_of(self.trace.rules, self.fault)
         found = drafting.drafts(Situation(self.trace, self.fault, kind, self.alike))
-        fallbacks = [d for d in found[_MOST_PROPOSED:] if d.priority.aim > Aim.KEEP_THE_PRECISION]
-        return found[:_MOST_PROPOSED] + fallbacks
+        kept: list[Draft] = []
+        counts: Counter[Hashable] = Counter()
+        for draft in found:  # each way to mend the call keeps some, since the first may do harm
+            way = draft.blame.dtypes if draft.blame else draft.edit.title
+            counts[way] += 1
+            if counts[way] <= _MOST_ALIKE:
+                kept.append(draft)
+        return kept
 
     def master_copies(self) -> tuple[Proposal, ...]:
         """For a step of an optimizer on float16 weights, though it is at no fault."""
@@ -66,12 +75,19 @@ class Proposer:
             for step in self.trace.readers(value)
             if value.parameter and step.scope
         }
+        pinned = pinned_function(changes)
         return Proposal(
             draft.edit.title,
-            draft.edit.cost,
+            "; ".join(
+                filter(None, [draft.edit.cost, pinned and f"{pinned} is then tied to that dtype"])
+            ),
             editing.apply(changes),
             priority._replace(
-                corrupts=priority.corrupts or flow.rounds_indices, further_edits=len(flow.faults)
+                corrupts=priority.corrupts or flow.rounds_indices,
+                reaches_too_far=priority.reaches_too_far
+                or bool(pinned)
+                or self._changes_healthy_calls(flow),
+                further_edits=len(flow.faults),
             ),
             (self._aim_of(blame), bool(effect.reads)) if blame else draft.edit.title,
             self.fingerprint(changes),
@@ -82,9 +98,32 @@ class Proposer:
             is_for_a_port=self._is_a_port,
             leaves_float16=any(flow.dtype(weight) == "float16" for weight in self._weights),
             is_a_cut=_is_a_cut(draft, flow) and not narrowed,
+            claim=draft.claim,
+            keeps=_kept_dtype(draft.edit),
             conversions=conversions.for_draft(self.trace, draft, self._before_fault(flow)),
             preview=drawing.outcome(effect, flow) if drawing else None,
         )
+
+    def _changes_healthy_calls(self, flow: Flow) -> bool:
+        """Whether the call at fault also ran well on other dtypes, and would now do otherwise."""
+        if self.fault.verdict.kind:
+            return False
+        failing = {fault.step for fault in flow.faults}
+        return any(
+            step in failing or any(flow.dtype(value) != value.dtype for value in step.outputs)
+            for step in self._healthy_calls
+        )
+
+    @functools.cached_property
+    def _healthy_calls(self) -> list[Step]:
+        source, step = self.trace.source, self.fault.step
+        call = source.issuer(step) if source.is_direct(step) else None
+        return [
+            other
+            for other in (source.steps_under(call) if call else ())
+            if other.call.op == step.call.op and other.dtypes != step.dtypes
+            if not self.trace.rules.check(other, other.dtypes).refused
+        ]
 
     @functools.cached_property
     def _weights(self) -> set[Value]:
@@ -145,6 +184,11 @@ def in_order(proposals: Iterable[Proposal]) -> tuple[Proposal, ...]:
             )
             found[position] = dataclasses.replace(proposal, priority=priority)
     return tuple(sorted(found, key=lambda proposal: proposal.priority))
+
+
+def _kept_dtype(edit: Edit) -> str:
+    outside = edit.outside if isinstance(edit, (RunCallIn, RunLayersIn)) else None
+    return outside.name if outside and outside.name != dtypes.DEFAULT else ""
 
 
 def _is_a_cut(draft: Draft, flow: Flow) -> bool:

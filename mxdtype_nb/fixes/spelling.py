@@ -17,22 +17,34 @@ from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes.draft import Situation
 from mxdtype_nb.fixes.edits.edit import Spelling, literal
 from mxdtype_nb.mx import blocks, quirks
+from mxdtype_nb.mx.arrays import dtype_name, is_array
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import FUNCTIONS, Spot
 
 
 def dtype_at(situation: Situation, spot: Spot, dtype: str) -> Spelling:
-    """``other.dtype`` if the array that `dtype` comes from is at hand; otherwise a literal."""
+    """The dtype as that of an array, a setting or a weight that is at hand; or else a literal."""
     trace, step = situation.trace, situation.fault.step
     anchors = {v for v, d in zip(step.inputs, situation.fault.dtypes) if d == dtype == v.dtype}
+    # A Symbol has no dtype.
+    is_hybrid = trace.source.operators_parameter(spot) is not None and step.scope is not None
     lender = None
-    is_hybrid = trace.source.operators_parameter(spot) is not None  # and a Symbol has no dtype
     if not is_hybrid and not step.node:
         lender = next(_arrays_at_hand(trace, step, anchors, spot), None)
-    if lender is None and spot.function and (is_hybrid or not step.node):
-        lender = _own_weight(step, spot, dtype)
     if lender:
         return Spelling(dtype, f"{lender}.dtype", follows=True)
+    if spot.function and (is_hybrid or not step.node or _setting_in_sight(trace, spot, dtype)):
+        return in_shared_code(situation, spot, dtype)
+    return setting_or_literal(situation, spot, dtype)
+
+
+def in_shared_code(situation: Situation, spot: Spot, dtype: str) -> Spelling:
+    """The dtype as a function's own setting or model has it, so that other callers keep theirs."""
+    trace, step = situation.trace, situation.fault.step
+    setting = _setting(situation, spot, dtype)
+    lender = _setting_in_sight(trace, spot, dtype) or _weight_in_sight(trace, step, spot, dtype)
+    if lender and not (setting and not _is_method(spot.function)):
+        return Spelling(dtype, lender, follows=True)
     return setting_or_literal(situation, spot, dtype)
 
 
@@ -70,50 +82,94 @@ def _setting(situation: Situation, spot: Spot, dtype: str) -> str | None:
 def _arrays_at_hand(trace: Trace, step: Step, anchors: set[Value], spot: Spot) -> Iterator[str]:
     """The names that hold an anchor; in a function, also those from which one was computed."""
     sources = {link.value for anchor in anchors for link in trace.lineage(step, anchor)}
+    # After a late error, an attribute that was an anchor may hold the result already.
+    anchors = anchors | {v for v in step.outputs if any(v.dtype == a.dtype for a in anchors)}
     for wanted in (anchors, sources) if spot.function else (anchors,):
         for call, frame in trace.source.sites(step.stack):
             for node in ast.walk(call.node) if call.function == spot.function else ():
-                thing = isinstance(node, ast.Name) and lookup.held(call.at(node), frame.names)
-                is_wanted = type(thing) is Value and thing in wanted
+                is_named = isinstance(node, (ast.Name, ast.Attribute))
+                thing = lookup.held(call.at(node), frame.names) if is_named else None
+                is_wanted = (type(thing) is Value or is_array(thing)) and lookup.values_in(
+                    thing
+                ) & wanted
                 if is_wanted and _is_readable_at(trace, call.at(node), spot):
                     yield call.at(node).text
+    roots = {value.root or value for value in sources}
+    for name, thing in _parameters_of(trace, spot).items():  # of a function that has returned
+        if type(thing) is Value and (thing.root or thing) in roots:
+            yield name
+
+
+def _parameters_of(trace: Trace, spot: Spot) -> dict[str, Any]:
+    """What the function around `spot` was seen to be given, of what it does not bind again."""
+    function = spot.function
+    if function is None:
+        return {}
+    seen = trace.source.variables_of(function)
+    kept = (name for name in names.parameters(function) if not names.stores_within(function, name))
+    return {name: lookup.alive(seen[name]) for name in kept if name in seen}
+
+
+def _setting_in_sight(trace: Trace, spot: Spot, dtype: str) -> str | None:
+    """A parameter of the function that names a chosen precision, or has an attribute that does."""
+    if dtype == dtypes.DEFAULT or not dtypes.is_float(dtype):
+        return None
+    for name, thing in _parameters_of(trace, spot).items():
+        if type(thing) is Value:
+            continue
+        if dtype_name(thing) == dtype:
+            return name
+        for attribute, held in getattr(thing, "__dict__", {}).items():
+            if "dtype" in attribute and dtype_name(held) == dtype:
+                return f"{name}.{attribute}"
+    return None
 
 
 def _is_readable_at(trace: Trace, operand: Spot, spot: Spot) -> bool:
-    if operand.document is not spot.document:
+    bindings = names.assignments(trace.notebook, operand)
+    if operand.document is not spot.document or any(_is_number(a.value) for a in bindings[:1]):
         return False
     if operand.statement == spot.statement:
         loop = operand.enclosing(ast.Lambda, *names.COMPREHENSIONS)
         return loop is None or operand.parent.contains(spot)
-    latest = names.assignments(trace.notebook, operand)[:1]
+    if not isinstance(operand.node, ast.Name):
+        return False
     is_same_binding = all(
         isinstance(a.target.node, FUNCTIONS) or trace.notebook.is_before(a.target, spot)
-        for a in latest
+        for a in bindings[:1]
     )
     return is_same_binding and names.is_bound_at(trace.notebook, operand.node.id, spot)
 
 
-def _own_weight(step: Step, spot: Spot, dtype: str) -> str | None:
-    """A Symbol has no dtype, but ``self.dense.weight.dtype`` follows the block's `cast`."""
-    owner, function = spot.enclosing(ast.ClassDef), spot.function
-    scope = step.scope
+def _is_number(spot: Spot) -> bool:
+    """Whether it is one, as is the 0 from which a sum of arrays starts."""
+    return isinstance(spot.node, ast.Constant) and type(spot.node.value) in (int, float)
+
+
+def _weight_in_sight(trace: Trace, step: Step, spot: Spot, dtype: str) -> str | None:
+    """Such as ``self.dense.weight.dtype``, which follows the block's ``cast``."""
+    if dtype == dtypes.DEFAULT or names.is_constructor(spot.function):  # it has not been cast yet
+        return None
+    given = _parameters_of(trace, spot)
+    owner, scope = spot.enclosing(ast.ClassDef), step.scope
     while scope and not (owner and scope.type == owner.node.name):
         scope = scope.parent
-    is_method = function is not None and function.parent == owner
-    selves = names.parameters(function)[:1] if function and is_method else []
-    # In __init__ the block has not been cast yet.
-    if not scope or scope.block() is None or not selves or _is_constructor(function):
-        return None
-    for _, block in blocks.walk(scope.block()):
-        for attribute, thing in vars(block).items():
-            is_weight = blocks.is_parameter(thing) and not ops.is_batch_norm(type(block).__name__)
-            if is_weight and blocks.parameter_dtype(thing) == dtype != dtypes.DEFAULT:
-                return f"{selves[0]}{path_between(scope.block(), block)}.{attribute}"
+    if scope and spot.function and _is_method(spot.function):
+        given[names.parameters(spot.function)[0]] = scope.block()
+    for name, model in given.items():
+        for _, block in blocks.walk(model) if blocks.is_block(model) else ():
+            for attribute, thing in vars(block).items():
+                is_weight = blocks.is_parameter(thing) and not ops.is_batch_norm(
+                    type(block).__name__
+                )
+                if is_weight and blocks.parameter_dtype(thing) == dtype:
+                    return f"{name}{path_between(model, block)}.{attribute}.dtype"
     return None
 
 
-def _is_constructor(function: Spot | None) -> bool:
-    return function is not None and getattr(function.node, "name", "") == "__init__"
+def _is_method(function: Spot | None) -> bool:
+    is_in_class = function is not None and isinstance(function.parent.node, ast.ClassDef)
+    return function is not None and is_in_class and bool(names.parameters(function))
 
 
 def path_between(ancestor: Any, block: Any) -> str | None:

@@ -23,6 +23,14 @@ def is_constant(thing: object) -> bool:
     return issubclass(type(thing), mxnet().gluon.Constant)
 
 
+def is_rounded_constant(thing: Any) -> bool:
+    """Whether it is a Constant that holds its own value, but for the digits that a cast took."""
+    if not is_constant(thing) or not is_initialized(thing):
+        return False
+    held, value = thing.list_data()[0].asnumpy(), thing.value.asnumpy()
+    return bool((held != value).any() and (held == value.astype(held.dtype)).all())
+
+
 def children(block: Any) -> dict[str, Any]:
     found = vars(block).get("_children", {})
     live = {name: c() if isinstance(c, weakref.ref) else c for name, c in found.items()}  # 2.0

@@ -127,7 +127,7 @@ def _declared_shape(variable: Value, binding: Binding) -> Shape | None:
 
 
 def _place(step: Step, whole: Step) -> None:
-    birth = births.get((step.call.op, step.node), _UNWATCHED)
+    birth = birth_of(step)
     step.stack, step.scope, step.built = whole.stack, whole.scope, birth.stack
     step.differentiated, step.epoch = whole.differentiated, whole.epoch
     if birth.scope and whole.scope and birth.scope.root.block() is whole.scope.root.block():
@@ -141,6 +141,10 @@ def _infer_shapes(step: Step) -> None:
     for value, shape in (*zip(step.inputs, inputs), *zip(step.outputs, outputs)):
         value.layout = value.layout._replace(shape=shape)
     step.layouts = tuple(value.layout for value in step.inputs)
+
+
+def birth_of(node: Step) -> Birth:
+    return births.get((node.call.op, node.node), _UNWATCHED)
 
 
 def birth_of_variable(name: str) -> Stack:

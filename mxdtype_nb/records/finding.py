@@ -34,6 +34,14 @@ class EditedText:
 
 
 @dataclass(frozen=True)
+class Observation:
+    """One thing that a trial showed of a fix, in a few words."""
+
+    text: str
+    is_good: Optional[bool] = True  # None if it speaks neither for the fix nor against it
+
+
+@dataclass(frozen=True)
 class Fix:
     """`trials.offering` makes those that have edits; logs and exported models give only advice."""
 
@@ -47,6 +55,8 @@ class Fix:
     cell: str = ""  # corrects the live session, and goes on from the statement at fault
     no_cell: str = ""  # why there is no such cell, and what to do instead
     awaits_trial: bool = False  # it gets one when the user asks for it
+    observations: Tuple[Observation, ...] = ()  # `checked` in parts: the main ones
+    gaps: Tuple[str, ...] = ()  # and what the trial left out
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class Program:
     updated_modules: tuple[str, ...] = ()  # whose live functions get the code of `edits`
     command: Command | None = None  # of a script
     mode: Mode = field(default_factory=Mode)
+    casts_to: frozenset[str] = frozenset()  # the dtypes in which its edits may lose a number
     on_cpu: bool = False  # what asks for a GPU gets the CPU
     patience: float = 0.25  # see `Monitor`
     least_passes: int = 0  # before which no loop is cut

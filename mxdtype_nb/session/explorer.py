@@ -17,6 +17,7 @@ from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.session import latest, pipeline
 from mxdtype_nb.session.progress import Progress
+from mxdtype_nb.trials import offering
 
 Answer = TypeVar("Answer")
 _SECONDS = 20
@@ -64,8 +65,7 @@ class DiagramExplorer:
         has_an_excuse = report.notes and not foreseen.outcome.failing  # trials are off, or too slow
         if fix.status != "verified" and not has_an_excuse:
             raise InputError(f"no trial of it ran to the end: {fix.checked}")
-        notes = [note.rstrip(".") for note in report.notes]
-        return dataclasses.replace(fix, checked=". ".join([fix.checked, *notes]))
+        return offering.with_notes(fix, report.notes)
 
     def tried(self, fix: Fix) -> Fix:
         return latest.tried(fix, _Unseen())

@@ -115,9 +115,8 @@ def tried(setting: Setting, progress: Progress, wanted: Proposal | None = None) 
 
 def _on_request(setting: Setting, proposal: Proposal, progress: Progress) -> Fix:
     report = tried(setting, progress, proposal)
-    fix = report.findings[0].fixes[0]
-    notes = [note.rstrip(".") for note in report.notes[len(setting.diagnosis.report.notes) :]]
-    return dataclasses.replace(fix, checked=". ".join([fix.checked, *notes]))
+    notes = report.notes[len(setting.diagnosis.report.notes) :]
+    return offering.with_notes(report.findings[0].fixes[0], notes)
 
 
 def _announced_trial(

@@ -209,6 +209,15 @@ def row_before(edit: EditedText, row: int) -> int:
     return row
 
 
+def edited_rows(edit: EditedText) -> set[int]:
+    """The indices of the lines of `edit.after` that are new, and of the others of their calls."""
+    blocks = _differences(edit.after, edit.before)
+    rows = {row for tag, start, end, _, _ in blocks if tag != "equal" for row in range(start, end)}
+    calls = (spot for spot in Document("", edit.after, edit.after, {}).spots if spot.is_call)
+    spans = [range(call.start[0] - 1, call.end[0]) for call in calls]
+    return rows.union(*(span for span in spans if not rows.isdisjoint(span)))
+
+
 @functools.lru_cache(maxsize=16)
 def _differences(one: str, other: str) -> Sequence[tuple[str, int, int, int, int]]:
     return difflib.SequenceMatcher(None, split_lines(one), split_lines(other), False).get_opcodes()

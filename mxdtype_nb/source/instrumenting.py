@@ -36,7 +36,7 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_For(self, loop: ast.For) -> Any:
         self.generic_visit(loop)
         if not _yields(loop):
-            loop.iter = _call("passes", loop, loop.iter)
+            loop.iter = _call("collecting" if _collects(loop) else "passes", loop, loop.iter)
         return _with_branches(loop, loop.body)
 
     def visit_While(self, loop: ast.While) -> Any:
@@ -49,12 +49,22 @@ class _Instrumenter(ast.NodeTransformer):
     def visit_ListComp(self, loop: ast.ListComp) -> Any:
         self.generic_visit(loop)
         if not loop.generators[0].is_async:
-            loop.generators[0].iter = _call("passes", loop, loop.generators[0].iter)
+            loop.generators[0].iter = _call("collecting", loop, loop.generators[0].iter)
         return loop
 
     def visit_If(self, choice: ast.If) -> Any:
         self.generic_visit(choice)
         return _with_branches(choice, choice.body, choice.orelse)
+
+    def visit_Try(self, statement: ast.Try | ast.With) -> Any:
+        self.generic_visit(statement)
+        noting = ast.withitem(_call("note_if_refused", statement), None)
+        statement.body = [_at(statement, ast.With(items=[noting], body=statement.body))]
+        return statement
+
+    def visit_With(self, statement: ast.With) -> Any:
+        is_suppressing = any("suppress" in ast.dump(item) for item in statement.items)
+        return self.visit_Try(statement) if is_suppressing else self.generic_visit(statement)
 
     def visit_Expr(self, statement: ast.Expr) -> Any:
         self.generic_visit(statement)
@@ -67,6 +77,15 @@ class _Instrumenter(ast.NodeTransformer):
 def _yields(loop: ast.AST) -> bool:
     """A generator's loop is as long as its reader wants; the reader's loop is the one to cut."""
     return any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in ast.walk(loop))
+
+
+def _collects(loop: ast.AST) -> bool:
+    """Whether it adds to a container, which the code after it may need whole."""
+    return any(
+        getattr(node, "attr", "") in ("append", "extend")
+        or (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store))
+        for node in ast.walk(loop)
+    )
 
 
 def _with_branches(statement: ast.stmt, *branches: list[ast.stmt]) -> list[ast.stmt]:

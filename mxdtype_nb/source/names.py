@@ -131,6 +131,18 @@ def reads(notebook: Notebook, name: str) -> list[Spot]:
     ]
 
 
+def stored_under(notebook: Notebook, key: str) -> Iterator[Spot]:
+    """What is put under a key: in a dict that is written out, by a subscript, or by a keyword."""
+    for spot in notebook.everywhere():
+        is_item_store = isinstance(spot.node, ast.Subscript) and isinstance(
+            spot.node.ctx, ast.Store
+        )
+        if is_item_store and getattr(spot.index.node, "value", None) == key:
+            yield from (found.value for found in assigned(spot))
+        elif entry := spot.item(key) or spot.argument(key):
+            yield entry
+
+
 def is_store(spot: Spot, name: str) -> bool:
     node = spot.node
     return isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
@@ -185,31 +197,55 @@ def passed(
     notebook: Notebook, function: Spot, name: str, callers: Sequence[Spot]
 ) -> Iterator[Assignment]:
     """What calls of `function` pass as its parameter `name`."""
-    names = parameters(function)
-    if name not in names:
+    position = position_of(function, name)
+    if name not in parameters(function) or position < 0:
         return
-    owner = function.parent
-    is_method = isinstance(owner.node, ast.ClassDef)
-    position = names.index(name) - is_method
-    if position < 0:
-        return
+    calls = sorted(calls_of(notebook, function), key=lambda call: call not in callers)
     called = getattr(function.node, "name", "")
-    called = owner.node.name if is_method and called == "__init__" else called
-    calls = [spot for spot in notebook.everywhere() if called and spot.spelled_name == called]
-    calls.sort(key=lambda call: call not in callers)
+    is_method = isinstance(function.parent.node, ast.ClassDef)
     if is_method and called in ("forward", "hybrid_forward", "__call__"):
         inside = [i for i, call in enumerate(callers) if function.contains(call)]
         calls = list(callers[inside[-1] + 1 :][:1]) if inside else []
         position -= called == "hybrid_forward"  # F
-    args = function.node.args
-    defaults = dict(zip(reversed([*args.posonlyargs, *args.args]), reversed(args.defaults)))
-    defaults.update(zip(args.kwonlyargs, args.kw_defaults))
-    default = next((value for arg, value in defaults.items() if arg.arg == name), None)
+    default = defaults(function).get(name)
     for call in calls:
         argument = call.argument(name, position if position >= 0 else None)
         argument = argument or (function.at(default) if default else None)
         if argument:
             yield Assignment(function, argument)
+
+
+def position_of(function: Spot, name: str) -> int:
+    """Where a call passes this parameter; -1 for a method's own object, or for no parameter."""
+    given, decorators = parameters(function), getattr(function.node, "decorator_list", ())
+    is_static = any(getattr(decorator, "id", "") == "staticmethod" for decorator in decorators)
+    has_self = isinstance(function.parent.node, ast.ClassDef) and not is_static
+    return given.index(name) - has_self if name in given else -1
+
+
+def calls_of(notebook: Notebook, function: Spot) -> list[Spot]:
+    """The calls that spell its name, or that of its class if it is ``__init__``."""
+    called = getattr(function.node, "name", "")
+    if called == "__init__":
+        called = getattr(function.parent.node, "name", "")
+    return [spot for spot in notebook.everywhere() if called and spot.spelled_name == called]
+
+
+def methods(notebook: Notebook, name: str) -> list[Spot]:
+    """The methods of this name in the user's classes, the latest first."""
+    functions = (spot for spot in notebook.everywhere() if isinstance(spot.node, ast.FunctionDef))
+    return [f for f in functions if f.node.name == name and isinstance(f.parent.node, ast.ClassDef)]
+
+
+def is_constructor(function: Spot | None) -> bool:
+    return function is not None and getattr(function.node, "name", "") == "__init__"
+
+
+def defaults(function: Spot) -> dict[str, ast.expr]:
+    args = function.node.args
+    positional = zip(reversed([*args.posonlyargs, *args.args]), reversed(args.defaults))
+    pairs = [*positional, *zip(args.kwonlyargs, args.kw_defaults)]
+    return {argument.arg: node for argument, node in pairs if node}
 
 
 def returned(definition: Spot) -> list[Spot]:

@@ -9,6 +9,7 @@ from typing import Callable, NamedTuple
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.fixes.cell.conversions import Conversion
+from mxdtype_nb.fixes.draft import Claim
 from mxdtype_nb.fixes.edits.edit import joint_title
 from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.fixes.proposal import Proposal
@@ -27,6 +28,7 @@ class Check(NamedTuple):
     no_cell: str = ""  # why there is none
     cost: tuple[str, ...] = ()  # of running the cell
     is_moot: bool = False  # the code passes the same trial without the edits
+    breaks_earlier_cell: bool = False  # one that ran well without the edits
     confirm: Callable[[], Check] | None = None  # a run from the top, which is still owed
 
 
@@ -81,7 +83,11 @@ class Attempt:
 
     @property
     def title(self) -> str:
-        return joint_title([proposal.title for proposal in self.needed])
+        """The titles of its edits; it says that the rest keeps its dtype only if that was seen."""
+        title = joint_title([proposal.title for proposal in self.needed])
+        work, kept = self.trial.values.work, self.needed[0].keeps
+        is_kept = len(self.needed) == 1 and 2 * work.get(kept, 0) > sum(work.values())
+        return f"{title}; the rest stays {kept}" if is_kept else title
 
     @property
     def length(self) -> int:
@@ -102,8 +108,8 @@ class Attempt:
         return [conversion for proposal in self.needed for conversion in proposal.conversions]
 
     @property
-    def narrows_to(self) -> set[str]:
-        return {dtype for proposal in self.proposals for dtype in proposal.narrows_to}
+    def narrows_to(self) -> frozenset[str]:
+        return frozenset(dtype for proposal in self.needed for dtype in proposal.narrows_to)
 
     @property
     def trial(self) -> Trial:
@@ -114,7 +120,7 @@ class Attempt:
         found = self.trial.diagnosis
         if self.check is None or self.trial.ending == "unconfined":
             return Reach.UNTRIED
-        if self.check.is_moot:
+        if self.check.is_moot or (self.trial.swallowed and self.trial.ending == "finished"):
             return Reach.STOPPED
         if found:
             is_same = found.fault.is_same(self.proposals[-1].fault)
@@ -139,9 +145,24 @@ class Attempt:
         return {*values.non_finite, _READ} if values.reads_non_finite else {*values.non_finite}
 
     @property
+    def defects(self) -> list[str]:
+        """What its trial has shown to be wrong with it, though it may run."""
+        trial, claims = self.trial, {proposal.claim for proposal in self.needed}
+        found = [trial.changed_number] if trial.changed_number else []
+        if self.check and self.check.breaks_earlier_cell:
+            found.append(f"it breaks {trial.place}, which ran before")
+        if trial.ending == "finished" and trial.values.lacks_master_copies:
+            found += [Claim.MASTER_COPIES.value] if Claim.MASTER_COPIES in claims else []
+        if trial.ending == "finished" and not trial.values.work.get("float16"):
+            found += [Claim.AMP.value] if Claim.AMP in claims else []
+        return found
+
+    @property
     def is_harmed_by_its_last_edit(self) -> bool:
         """Whether that edit narrows an array whose values go wrong where it is cast or used."""
         found, last = self.trial.diagnosis, self.proposals[-1]
+        if self.trial.changed_number and last.narrows_to:
+            return True
         if not (found and found.is_silent and last.narrows_to):
             return False
         fault = found.fault
@@ -158,9 +179,14 @@ class Attempt:
         first, trial = self.first, self.trial
         if self.check is None:
             return first.priority
-        prior = first.priority._replace(further_edits=self.length - 1)
+        is_exact = trial.ending == "finished" and not trial.changed_number
+        prior = (first.if_exact if is_exact else first.priority)._replace(
+            has_round_trip=trial.has_round_trip,
+            reaches_too_far=any(proposal.priority.reaches_too_far for proposal in self.needed),
+            further_edits=self.length - 1,
+            lacks_cell=bool(self.check.no_cell),
+        )
         gives_up = first.is_for_a_port and trial.values.weights and not self.keeps_float16
         if gives_up and prior.aim is Aim.KEEP_THE_PRECISION:
             return prior._replace(aim=Aim.LAST_RESORT)
-        is_cleared = first.may_overflow and trial.is_checked and trial.ending == "finished"
-        return prior._replace(corrupts=False) if is_cleared else prior
+        return prior

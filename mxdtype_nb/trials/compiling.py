@@ -21,7 +21,7 @@ from mxdtype_nb.mx.stacks import OWNERS, Owner, users_modules
 from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.source import updating
 from mxdtype_nb.source.documents import Document, Position, split_lines
-from mxdtype_nb.source.editing import row_before
+from mxdtype_nb.source.editing import edited_rows, row_before
 from mxdtype_nb.source.instrumenting import instrument
 from mxdtype_nb.source.recompiling import are_alike
 
@@ -94,6 +94,15 @@ class Loader:
             return None
         row = row_before(self._edits[name], row) if name in self._edits else row
         return f"{name}, line {row + first_line}"
+
+    def is_edited(self, filename: str, line: int) -> bool:
+        """Whether the line is part of a statement that the fix has changed or added."""
+        document = next((d for d, name in self._filenames.items() if name == filename), None)
+        if document and document not in self._cells:
+            return True  # it converts the live objects
+        edit = self._edits.get(document.name if document else os.path.relpath(filename))
+        row = document.row(line) if document else line - 1
+        return edit is not None and row in edited_rows(edit)
 
     def instrument_live_functions(self, variables: Mapping[str, Any]) -> None:
         """Those that were defined before the trial, so that their loops are bounded too."""

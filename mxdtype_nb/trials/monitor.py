@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import time
 from dataclasses import dataclass, field
-from typing import Any, Iterable, Iterator, Tuple
+from types import FrameType
+from typing import Any, Callable, Iterable, Iterator, Tuple
 
+from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.mx import models, stacks
 from mxdtype_nb.mx.hooks.gluon import parameter_count
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.recorder import Recorder
@@ -26,6 +30,8 @@ class _Loop:
     """One run of a loop."""
 
     site: CodeLine
+    collects: bool = False  # then it is cut only if it runs a model, and does not just build data
+    model_calls: int | None = None  # how many there had been when it could first have been cut
     passes: int = 0
     is_over: bool = False
     known: object = None  # what had been seen when its latest pass began
@@ -40,6 +46,7 @@ class Monitor:
     def __init__(self, recorder: Recorder, program: Program) -> None:
         self.cut: dict[CodeLine, int] = {}  # with the number of passes made
         self.skipped: list[CodeLine] = []
+        self.swallowed: list[CodeLine] = []  # each ``try`` that a refusal has come out of
         self._recorder, self._program = recorder, program
         self._expected: dict[CodeLine, None] = {}
         self._reached: set[CodeLine] = set()
@@ -67,6 +74,10 @@ class Monitor:
         loop = self._loops[_site(line)] = _Loop(_site(line))
         return self._passes(loop, items, iter(items))
 
+    def collecting(self, line: int, items: Iterable[Any]) -> Iterator[Any]:
+        loop = self._loops[_site(line)] = _Loop(_site(line), collects=True)
+        return self._passes(loop, items, iter(items))
+
     def _passes(self, loop: _Loop, items: object, iterator: Iterator[Any]) -> Iterator[Any]:
         for item in iterator:
             if not self._goes_on(loop):
@@ -84,7 +95,26 @@ class Monitor:
         return self._goes_on(self._loops[_site(line)])
 
     def skip_if_refused(self, line: int) -> contextlib.AbstractContextManager[None]:
-        return _Skipping(self.skipped, _site(line), self._program.is_live)
+        return _Exit(functools.partial(self._skips, _site(line)))
+
+    def note_if_refused(self, line: int) -> contextlib.AbstractContextManager[None]:
+        return _Exit(functools.partial(self._notes, _site(line)))
+
+    def _skips(self, site: CodeLine, error: BaseException) -> bool:
+        """Whether to go on after a call that is made only for its effect, as on a server."""
+        if not was_refused(error):
+            # Code that starts from the top finds the folders that its first run made.
+            return isinstance(error, FileExistsError) and not self._program.is_live
+        inside = stacks.unwound(error.__traceback__)[:-1]
+        if any(_may_use_mxnet(frame) for frame, _, _ in inside):
+            return False
+        self.skipped.append(site)
+        return True
+
+    def _notes(self, site: CodeLine, error: BaseException) -> bool:
+        if was_refused(error):
+            self.swallowed.append(site)
+        return False
 
     def _goes_on(self, loop: _Loop) -> bool:
         known = len(self._recorder.steps), parameter_count(), len(self._reached)
@@ -96,11 +126,23 @@ class Monitor:
             self._catch_up(loop)
             patience = self._program.patience * (_LONGER_FOR_A_BRANCH if waits_for_branch else 1)
             is_long = loop.site in self.cut or time.monotonic() - loop.started > patience
-            if is_long and loop.passes >= self._program.least_passes:
+            if is_long and loop.passes >= self._program.least_passes and self._may_cut(loop):
                 self.cut.setdefault(loop.site, loop.passes)
                 return False
         loop.passes += 1
         return True
+
+    def _may_cut(self, loop: _Loop) -> bool:
+        if not loop.collects or loop.site in self.cut:
+            return True
+        if loop.model_calls is not None and loop.passes & (loop.passes - 1) and loop.passes > 16:
+            return False  # counting takes a while, so from here on only at each power of two
+        steps = list(self._recorder.steps.values())
+        calls = sum(
+            s.calls for s in steps if s.scope or s.binding or s.differentiated or s.optimizer
+        )
+        before, loop.model_calls = loop.model_calls, calls
+        return before is not None and calls > before
 
     def _catch_up(self, loop: _Loop) -> None:
         """Python would otherwise queue minutes of work for the engine in a moment."""
@@ -116,20 +158,28 @@ def _may_wait_for_others(step: Any) -> bool:
     return bool(step.binding or "SyncBatchNorm" in step.call.op) and devices != {"(0)"}
 
 
-class _Skipping:
-    """A call that is made only for its effect, such as a message to a server, can be left out."""
+class _Exit:
+    """A context that swallows an error if its function says so, and adds no frame to a stack."""
 
-    def __init__(self, skipped: list[CodeLine], site: CodeLine, is_live: bool) -> None:
-        self._skipped, self._site, self._is_live = skipped, site, is_live
+    def __init__(self, swallows: Callable[[BaseException], bool]) -> None:
+        self._swallows = swallows
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> bool:
-        is_refused = was_refused(error)
-        self._skipped.extend([self._site] * is_refused)
-        # Code that starts from the top finds the folders that its first run made.
-        return is_refused or (isinstance(error, FileExistsError) and not self._is_live)
+        return error is not None and self._swallows(error)
+
+
+def _may_use_mxnet(frame: FrameType) -> bool:
+    """Whether a function names MXNet, one of its objects, or other code of the user's."""
+    is_users = stacks.OWNERS[frame.f_code.co_filename] is stacks.Owner.USER
+    named = [frame.f_globals.get(name) for name in frame.f_code.co_names]
+    for thing in (*named, *(frame.f_locals.values() if is_users else ())):
+        is_own_code = is_users and getattr(thing, "__globals__", None) is frame.f_globals
+        if is_own_code or lookup.module_of(thing).startswith("mxnet") or models.has_weights(thing):
+            return True
+    return False
 
 
 def _site(line: int) -> CodeLine:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
@@ -9,7 +10,7 @@ from mxdtype_nb.fixes.cell.revision import Revision, Session
 from mxdtype_nb.fixes.cell.timeline import Timeline
 from mxdtype_nb.fixes.priority import Aim
 from mxdtype_nb.fixes.proposal import Diagnosis
-from mxdtype_nb.records.finding import Fix
+from mxdtype_nb.records.finding import Fix, Observation
 from mxdtype_nb.trials import ranking
 from mxdtype_nb.trials.attempt import Attempt, Reach
 from mxdtype_nb.trials.outcome import Trial
@@ -43,22 +44,30 @@ def to_fix(
     title = attempt.title
     if attempt.undoes_the_port:
         title = f"Undo the port to float16: {title[0].lower()}{title[1:]}"
-    happened = [
-        *_what_happened(attempt, attempts),
-        *([] if diagnosis.is_silent else _loss(attempt, attempts)),
-    ]
+    seen = list(_observations(attempt, attempts))
+    seen += [] if diagnosis.is_silent else _loss(attempt, attempts)
+    gaps = tuple(_gaps(attempt.trial))
     is_verified = attempt.reach is Reach.FINISHED and not attempt.awaits_a_trial
     return Fix(
         title,
-        "verified" if is_verified else "unverified",
-        "; ".join(happened),
+        "verified" if is_verified and all(o.is_good is not False for o in seen) else "unverified",
+        "; ".join([*(observation.text for observation in seen), *gaps]),
         "; ".join(dict.fromkeys(filter(None, costs))),
         attempt.edits,
         preview=preview(attempt, diagnosis.report.graph),
         cell=check.cell if check else "",
         no_cell=_instead(check.no_cell, attempt, session) if check and session else "",
         awaits_trial=attempt.awaits_a_trial,
+        observations=tuple(seen),
+        gaps=gaps,
     )
+
+
+def with_notes(fix: Fix, notes: Sequence[str]) -> Fix:
+    """The fix with the notes of its own search, which has no report to show them in."""
+    texts = [note.rstrip(".") for note in notes]
+    observations = (*fix.observations, *(Observation(text, None) for text in texts))
+    return replace(fix, checked=". ".join([fix.checked, *texts]), observations=observations)
 
 
 def why_no_float16(attempts: Sequence[Attempt]) -> list[str]:
@@ -71,23 +80,20 @@ def why_no_float16(attempts: Sequence[Attempt]) -> list[str]:
     if not tried:
         return [] if keeping else [f"{_NO_FLOAT16}: no edit is known for this call."]
     furthest = max(tried, key=lambda attempt: attempt.length)
-    happened = "; ".join(_what_happened(furthest, attempts))
+    happened = "; ".join(seen.text for seen in _observations(furthest, attempts))
     return [f'{_NO_FLOAT16}. The nearest was "{furthest.title}": {happened}.']
 
 
-def _loss(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:
-    """This fix's loss and the float32 loss at the same step, in words."""
-    own = attempt.trial.values.losses
-    for wide in [a for a in ranking.sound(attempts) if a.prior.aim is Aim.LAST_RESORT][:1]:
-        steps = min(len(own), len(wide.trial.values.losses))
-        if (
-            steps
-            and attempt.keeps_float16
-            and wide is not attempt
-            and wide.trial.is_live == attempt.trial.is_live
-        ):
-            theirs = wide.trial.values.losses[steps - 1]
-            yield f"the loss at step {steps} is {own[steps - 1]:.4g}, and {theirs:.4g} in float32"
+def _loss(attempt: Attempt, attempts: Sequence[Attempt]) -> list[Observation]:
+    """This fix's loss beside that of float32, if both runs had the same weights and batches."""
+    wide = next((a for a in ranking.sound(attempts) if a.prior.aim is Aim.LAST_RESORT), attempt)
+    own, theirs = attempt.trial.values, wide.trial.values
+    is_same_start = (wide.trial.is_live, theirs.fills) == (attempt.trial.is_live, own.fills)
+    step = min(len(own.losses), len(theirs.losses))
+    if wide is attempt or not (step and attempt.keeps_float16 and is_same_start):
+        return []
+    losses = f"{own.losses[step - 1]:.4g}, and {theirs.losses[step - 1]:.4g} in float32"
+    return [Observation(f"the loss at step {step} is {losses}", None)]
 
 
 def _instead(why_no_cell: str, attempt: Attempt, session: Session) -> str:
@@ -103,52 +109,69 @@ def _instead(why_no_cell: str, attempt: Attempt, session: Session) -> str:
     return f"{why_no_cell}. Save what you need, make the edit, and {advice}"
 
 
-def _what_happened(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:
+def _observations(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[Observation]:
     trial = attempt.trial
-    if attempt.check and attempt.check.is_moot:
-        yield "the trial did not get as far as the fault, even without the fix"
-    elif attempt.reach is Reach.UNTRIED:
-        yield "it has not been tried"
+    if attempt.reach is Reach.UNTRIED:
+        yield Observation("it has not been tried", None)
         return
-    elif attempt.reach is Reach.FINISHED:
-        yield "ran to the end" + ", with long loops cut short" * bool(trial.cut)
-        yield from ["on the CPU under --as-gpu, since no GPU had room for it"] * trial.on_cpu
-        yield from ["its values were checked, and no dtype harms them"] * trial.is_checked
-        yield from _values(attempt, attempts)
-        if attempt.awaits_a_trial:
-            yield "the notebook has not been tried from its top"
+    if attempt.reach is not Reach.FINISHED:
+        yield Observation(_how_it_stopped(attempt), False)
     else:
-        yield _how_it_stopped(attempt)
-    yield from _gaps(trial)
+        yield Observation(
+            "ran to the end, with long loops cut short" if trial.cut else "ran to the end"
+        )
+    yield from (Observation(defect, False) for defect in attempt.defects)
+    if attempt.reach is not Reach.FINISHED:
+        return
+    if trial.on_cpu:
+        yield Observation("on the CPU under --as-gpu, since no GPU had room for it", None)
+    if attempt.narrows_to and not trial.changed_number:
+        yield Observation("its casts keep whole numbers exact, and overflow nothing")
+    if trial.is_checked:
+        yield Observation("its values were checked, and no dtype harms them")
+    yield from _values(attempt, attempts)
+    if attempt.awaits_a_trial:
+        yield Observation("the notebook has not been tried from its top", None)
 
 
 def _how_it_stopped(attempt: Attempt) -> str:
     trial = attempt.trial
-    where = f" at {trial.place}" * bool(trial.place)
+    where = f" at {trial.place}" if trial.place else ""
+    if attempt.check and attempt.check.is_moot:
+        return "the trial did not get as far as the fault, even without the fix"
     if attempt.reach is Reach.STUCK:
         return f"the trial stopped{where}, with the same fault"
     if trial.diagnosis:
         return f"another fault follows{where}: {trial.diagnosis.summary}"
     if trial.ending == "error":
         return f"the trial stopped{where}: {trial.reason}"
+    if trial.ending == "finished":
+        return (
+            f"the trial could not reach outside, and {_places(trial.swallowed)} caught that error"
+        )
     return _STOPPED[trial.ending]
 
 
-def _values(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[str]:
-    values, wider = attempt.trial.values, ranking.wider_run(attempts)
-    far = ranking.far_from(wider, attempt)
+def _values(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[Observation]:
+    trial, wider = attempt.trial, ranking.wider_run(attempts)
+    values, far = trial.values, ranking.far_from(wider, attempt)
     if attempt.non_finite:
-        yield (
-            f"inf or NaN in {listing(sorted(values.non_finite or attempt.non_finite))}"
-            + ", from a call that makes NaN in float32 too" * attempt.trial.has_nan_anyway
-        )
+        text = f"inf or NaN in {listing(sorted(values.non_finite or attempt.non_finite))}"
+        if trial.has_nan_anyway:
+            yield Observation(f"{text}, from a call that makes NaN in float32 too", None)
+        else:
+            yield Observation(text, False if ranking.brings_in_inf(attempt, attempts) else None)
     elif values.variables or values.reads:
-        yield "finite" + " in the passes that ran" * bool(attempt.trial.cut)
+        yield Observation("finite in the passes that ran" if trial.cut else "finite")
     if far:
-        yield f"far from the result in a wider dtype: {listing(far)}"
-    chosen = {d: count for d, count in values.weights.items() if d != dtypes.DEFAULT and count}
-    for dtype, count in chosen.items():
-        yield f"{int(100 * count / sum(values.weights.values()))}% of weights {dtype}"
+        yield Observation(f"far from the values of a wider dtype in {listing(far)}", False)
+    if trial.has_round_trip:
+        yield Observation("an array goes down to float16, and only comes back up", None)
+    for dtype, count in values.weights.items():
+        if count and dtype != dtypes.DEFAULT:
+            yield Observation(
+                f"{int(100 * count / sum(values.weights.values()))}% of weights {dtype}"
+            )
 
 
 def _gaps(trial: Trial) -> Iterator[str]:
@@ -161,5 +184,5 @@ def _gaps(trial: Trial) -> Iterator[str]:
 
 
 def _places(items: Sequence[str]) -> str:
-    more = [f"{len(items) - _MOST_LISTED} more"] * (len(items) > _MOST_LISTED)
+    more = [f"{len(items) - _MOST_LISTED} more"] if len(items) > _MOST_LISTED else []
     return " and ".join([*items[:_MOST_LISTED], *more])

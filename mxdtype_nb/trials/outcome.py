@@ -34,6 +34,9 @@ class Trial:
     overwritten: tuple[str, ...] = ()  # files, by any statement
     never_ran: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()  # calls that would have reached outside
+    swallowed: tuple[str, ...] = ()  # where the code caught the refusal of such a call
+    changed_number: str = ""  # what a cast of the fix's did to a whole or finite number
+    has_round_trip: bool = False  # the fix takes an array to float16 that only comes back up
     values: Values = field(default_factory=Values)
     diagnosis: Diagnosis | None = None  # of the error, from the trial's own trace
     advice: tuple[Proposal, ...] = ()  # of one that finished: what would give it master copies

@@ -25,7 +25,6 @@ class Key(NamedTuple):
     observed: Observed
     abandons_dtype: bool  # layer by layer, its edits left no weight in a dtype that was chosen
     prior: Priority
-    has_no_cell: bool = False
     weights_given_up: int = 0
     lacks_master_copies: bool = False
     edits_kept: int = 0  # of those that it began with
@@ -40,7 +39,6 @@ def key(attempt: Attempt, attempts: Sequence[Attempt]) -> Key:
         _observed(attempt, attempts),
         retypes and bool(attempt.trial.values.weights) and not kept,
         prior,
-        not (attempt.check and attempt.check.cell),
         -kept,
         not attempt.has_master_copies,
         -len(attempt.needless),
@@ -62,7 +60,9 @@ def could_lead(hoped: Priority, leader: Key) -> bool:
 
 def _observed(attempt: Attempt, attempts: Sequence[Attempt]) -> Observed:
     far = far_from(wider_run(attempts), attempt)
-    return Observed(_is_damaged(attempt, attempts), attempt.reach, bool(far))
+    return Observed(
+        bool(attempt.defects) or _is_damaged(attempt, attempts), attempt.reach, bool(far)
+    )
 
 
 def sound(attempts: Sequence[Attempt]) -> list[Attempt]:
@@ -78,11 +78,15 @@ def wider_run(attempts: Sequence[Attempt]) -> Attempt | None:
 
 
 def _is_damaged(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
-    """Whether it leaves inf or NaN where another fix does not, or where it may have overflowed."""
+    """Whether it leaves inf or NaN that another fix avoids, or that may be its overflow."""
     if attempt.trial.has_nan_anyway or not attempt.non_finite:
         return False
-    if "float16" in attempt.narrows_to and not wider_run(attempts):
-        return True
+    is_unchallenged = "float16" in attempt.narrows_to and not wider_run(attempts)
+    return is_unchallenged or brings_in_inf(attempt, attempts)
+
+
+def brings_in_inf(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
+    """Whether it leaves inf or NaN where another fix does not."""
     others = (other for other in attempts if other.reach is Reach.FINISHED)
     return any(attempt.non_finite - other.non_finite for other in others)
 
@@ -101,7 +105,9 @@ def far_from(wider: Attempt | None, attempt: Attempt) -> list[str]:
 def differences(one: Attempt, other: Attempt) -> frozenset[str]:
     theirs = other.trial.values.variables
     samples = one.trial.values.variables.items()
-    return frozenset(n for n, sample in samples if n not in theirs or theirs[n].distance(sample))
+    return frozenset(
+        n for n, sample in samples if n not in theirs or theirs[n].differs_from(sample)
+    )
 
 
 def fails_in_float32_too(attempts: Sequence[Attempt]) -> bool:
@@ -138,4 +144,4 @@ def _is_worth_showing(attempt: Attempt, leader: Attempt) -> bool:
     is_roundabout = attempt.first.priority.aim < Aim.MIXED_PRECISION and (
         is_long or gives_up_in_steps
     )
-    return not (attempt.first.priority.corrupts or is_roundabout)
+    return not (attempt.prior.corrupts or is_roundabout)

@@ -31,6 +31,7 @@ class TrialRunner:
     mode: Mode
     seconds: float
     least_passes: int = 0  # that a loop must make before the fault comes
+    casts_to: frozenset[str] = frozenset()  # see `Program`
     on_cpu: bool = False  # a trial has found no room on the GPU
     started: float = dataclasses.field(default_factory=time.monotonic)
 
@@ -39,12 +40,13 @@ class TrialRunner:
         return self.started + self.seconds - time.monotonic()
 
     @contextlib.contextmanager
-    def checking_values(self, is_wanted: bool) -> Iterator[None]:
-        before, self.mode = self.mode, self.mode | Mode(values=is_wanted)
+    def checking(self, values: bool, casts_to: frozenset[str]) -> Iterator[None]:
+        before = self.mode, self.casts_to
+        self.mode, self.casts_to = self.mode | Mode(values=values), casts_to
         try:
             yield
         finally:
-            self.mode = before
+            self.mode, self.casts_to = before
 
     def run(self, program: Program, in_fork: bool = True, share: float = LONG) -> Trial:
         """Loops get more time if a cut may be why the code fails, or why unedited code does not."""
@@ -65,7 +67,11 @@ class TrialRunner:
             compile_users_modules()
         mode = self.mode | Mode(as_gpu=self.on_cpu)
         program = dataclasses.replace(
-            program, mode=mode, least_passes=self.least_passes, on_cpu=self.on_cpu
+            program,
+            mode=mode,
+            least_passes=self.least_passes,
+            on_cpu=self.on_cpu,
+            casts_to=self.casts_to,
         )
         trial = running.run(program, self.diagnose, launch, seconds)
         if trial.lacked_gpu and not self.on_cpu:

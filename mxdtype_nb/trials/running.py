@@ -42,6 +42,7 @@ from mxdtype_nb.source.documents import Document
 from mxdtype_nb.source.instrumenting import MONITOR
 from mxdtype_nb.source.statements import usage_of
 from mxdtype_nb.trials import compiling, substitutes
+from mxdtype_nb.trials.casts import CastObserver
 from mxdtype_nb.trials.monitor import CodeLine, Monitor
 from mxdtype_nb.trials.outcome import RUINED, Ending, Trial
 from mxdtype_nb.trials.values import Observer
@@ -147,18 +148,28 @@ class _Run:
             self._update_definitions()
             if self._program.mode.values:
                 watching.enter_context(checking(self.recorder, self._checker))
-            self._observer, before = Observer(self.recorder, patches), dict(self._variables)
+            observer = Observer(self.recorder, patches, self._monitor)
+            casts = CastObserver(self.recorder, patches, self._program.casts_to, self._is_edited)
+            before = dict(self._variables)
             error = self._run_script(send) if self._program.command else self._run_pieces(send)
+            changed = casts.first_change()
             if error is not None:
-                return self._failure(error), error
+                return dataclasses.replace(self._failure(error), changed_number=changed), error
             if self._program.mode.values and (wrong := self._wrong_values()):
-                return wrong, None
+                return dataclasses.replace(wrong, changed_number=changed), None
             assigned = {
                 name: thing
                 for name, thing in self._variables.items()
                 if name[0] != "_" and (before.get(name) is not thing or name in self._updated())
             }
-            return dataclasses.replace(self._result(), values=self._observer.values(assigned)), None
+            result = dataclasses.replace(self._result(), values=observer.values(assigned))
+            is_needless = casts.has_round_trip()
+            return dataclasses.replace(
+                result, changed_number=changed, has_round_trip=is_needless
+            ), None
+
+    def _is_edited(self, line: CodeLine) -> bool:
+        return self._loader.is_edited(*line)
 
     def _wrong_values(self) -> Trial | None:
         self._checker.is_paused = True
@@ -265,6 +276,7 @@ class _Run:
             overwritten=tuple(dict.fromkeys(map(os.path.relpath, self._scratch.changed))),
             never_ran=self._described(monitor.never_ran),
             skipped=self._described(monitor.skipped),
+            swallowed=self._described(monitor.swallowed),
         )
 
     def _described(self, sites: Sequence[CodeLine]) -> tuple[str, ...]:

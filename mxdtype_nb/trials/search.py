@@ -9,7 +9,7 @@ import dataclasses
 from collections import Counter
 from typing import Callable, Hashable, Iterator, Sequence
 
-from mxdtype_nb.fixes.priority import Aim
+from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.fixes.proposal import NO_FAULT, Proposal
 from mxdtype_nb.trials import ranking
 from mxdtype_nb.trials.attempt import Attempt, Check, Reach, Stage
@@ -18,6 +18,7 @@ from mxdtype_nb.trials.outcome import RUINED
 _MOST_EDITS = 12
 _MOST_TRIED_ALIKE = 3  # for one further fault, with the values checked, or to the same error
 _MOST_REFERENCES = 2
+_MOST_WITHOUT_CELL = 2
 
 
 class Search:
@@ -87,7 +88,7 @@ class Search:
         """
         found = attempt.trial.diagnosis
         if not found or not self._may_grow(attempt):
-            return attempt.reach is Reach.FINISHED and not attempt.non_finite
+            return attempt.reach is Reach.FINISHED and not (attempt.non_finite or attempt.defects)
         too_narrow: set[str] = set()
         reaches: list[Reach] = []
         for option in found.proposals:
@@ -109,14 +110,24 @@ class Search:
 
     def _may_grow(self, attempt: Attempt) -> bool:
         """Whether it has met another fault, and could still lead with one more edit."""
-        if attempt.reach is not Reach.AT_ANOTHER_FAULT or attempt.needless:
-            return False  # the next edit would be made on a text that lacks the needless ones
-        hoped = attempt.prior._replace(further_edits=attempt.length)
-        if attempt.checks_values:
-            hoped = hoped._replace(corrupts=False)
+        if attempt.reach is not Reach.AT_ANOTHER_FAULT or attempt.defects or attempt.needless:
+            return False  # a next edit would be made on a text that lacks the needless ones
+        hoped = self._hoped(attempt)._replace(further_edits=attempt.length)
         is_reference = attempt.prior.aim is Aim.LAST_RESORT and attempt.length < _MOST_TRIED_ALIKE
         could_lead = ranking.could_lead(hoped, ranking.key(self.leader, self.attempts))
         return attempt.length < _MOST_EDITS and (could_lead or is_reference)
+
+    def _hoped(self, attempt: Attempt) -> Priority:
+        """Its Priority if all goes well, but for what the trials of its like have shown."""
+        alike = (a for a in self.attempts if a.first.approach == attempt.first.approach)
+        lacking = {id(a.first) for a in self.attempts if a.check and a.check.no_cell}
+        exact = attempt.first.if_exact
+        return attempt.prior._replace(
+            corrupts=exact.corrupts,
+            has_round_trip=any(other.trial.has_round_trip for other in alike),
+            cast_cost=exact.cast_cost,
+            lacks_cell=len(lacking) >= _MOST_WITHOUT_CELL,
+        )
 
     # The passes, in the order in which they are asked.
 
@@ -162,7 +173,7 @@ class Search:
             yield dataclasses.replace(wider, stage=Stage.REPEAT)
 
     def _with_values_checked(self) -> Iterator[Attempt]:
-        """If only float32 has served: checks show the cause of an inf, or clear a risky cast."""
+        """If only float32 has served: checks show the cause of an inf."""
         leader = self.leader
         if not (leader.first.is_for_a_port and leader.prior.aim > Aim.KEEP_THE_PRECISION):
             return
@@ -173,8 +184,7 @@ class Search:
             a
             for a in self._candidates
             if a.prior.aim is Aim.KEEP_THE_PRECISION and "float16" in a.narrows_to
-            if a.reach <= Reach.AT_ANOTHER_FAULT or a.first.may_overflow
-            if not a.trial.is_checked
+            if a.reach <= Reach.AT_ANOTHER_FAULT and not a.defects and not a.trial.is_checked
         ]
         furthest = {id(a.first): a for a in sorted(hopeful, key=lambda a: (-a.reach, a.length))}
         nearest = sorted(furthest.values(), key=lambda a: (a.reach > Reach.FINISHED, a.length))
@@ -185,7 +195,9 @@ class Search:
     def _other_proposals(self) -> Iterator[Attempt]:
         leader = ranking.key(self.leader, self.attempts)
         for attempt in _untried(self._candidates):
-            if ranking.could_lead(attempt.prior, leader) and not self._would_stop_alike(attempt):
+            if ranking.could_lead(self._hoped(attempt), leader) and not self._would_stop_alike(
+                attempt
+            ):
                 yield attempt
 
     def _after_a_restart(self) -> Iterator[Attempt]:
@@ -223,10 +235,7 @@ def _is_same_fix(one: Attempt, other: Attempt) -> bool:
 
 def _can_follow(proposal: Proposal, attempt: Attempt) -> bool:
     """Whether it keeps the precision and the values, and takes back no part of the fix so far."""
-    is_risky = proposal.priority.corrupts and not (
-        proposal.may_overflow and attempt.trial.is_checked
-    )
-    if proposal.priority.aim > Aim.KEEP_THE_PRECISION or is_risky:
+    if proposal.priority.aim > Aim.KEEP_THE_PRECISION or proposal.if_exact.corrupts:
         return False
     for earlier in attempt.proposals:
         if any(earlier.retypes.get(key, new) != new for key, new in proposal.retypes.items()):

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import inspect
 import os
+import random
 import sys
 import time
 from typing import Any
+
+import numpy
 
 from mxdtype_nb.mx import devices, models
 from mxdtype_nb.mx.loading import mxnet
@@ -17,6 +20,7 @@ _LONGEST_SLEEP = 0.01
 
 
 def install(patches: Patches, shell: Any) -> None:
+    _seed()
     loader = mxnet().gluon.data.DataLoader
     patches.wrap(loader, "__init__", _made_without_workers)
     patches.wrap(loader, "__iter__", _read_without_workers)
@@ -27,6 +31,13 @@ def install(patches: Patches, shell: Any) -> None:
     if shell:
         shell.system = shell.getoutput = _refuse
         shell.showtraceback = _raise_again  # %run would show its error, and carry on
+
+
+def _seed() -> None:
+    """Two trials that draw alike then get the same weights and batches, and can be compared."""
+    random.seed(0)
+    numpy.random.seed(0)
+    mxnet().random.seed(0)
 
 
 def _raise_again(exc_tuple: Any = None, *_: object, **__: object) -> None:

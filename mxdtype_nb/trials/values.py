@@ -4,27 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import math
+import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Mapping, NamedTuple
+from typing import Any, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy
 
+from mxdtype_nb import dtypes
+from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Step
-from mxdtype_nb.mx import blocks
+from mxdtype_nb.core.values import gaps
+from mxdtype_nb.core.values.hints import lacks_master_copies
+from mxdtype_nb.mx import blocks, symbols
 from mxdtype_nb.mx.arrays import dtype_of, flatten, is_array
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.patching import Function, Patches
 from mxdtype_nb.mx.recorder import Recorder, muted, thread
+from mxdtype_nb.trials.monitor import Monitor
 
-_SAMPLE = 64
 _FAR = 0.05  # as a share of the largest magnitude
 _NEGLIGIBLE = 0.01
-_MANY = 0.25
+_KEPT = 1 << 10  # elements of each array
 _LARGEST_READ = 1 << 22  # elements
 _MOST_ITEMS = 4
 _MOST_LOSSES = 64
 _MOST_READS = 2000
+_AMP_CAST = re.compile(r'"op": "amp_cast",[^}]*"dtype": "float16"')
 
 
 class Sample(NamedTuple):
@@ -35,21 +41,15 @@ class Sample(NamedTuple):
     is_finite: bool  # all of it, not only those
     is_array: bool  # a lone number may well be a time, or an accuracy that one argmax has moved
 
-    def distance(self, other: Sample) -> float:
-        """The largest difference, as a share of the other's largest magnitude."""
-        if self.shape != other.shape:
-            return float("inf")
-        both = numpy.isfinite(self.numbers) & numpy.isfinite(other.numbers)
-        scale = numpy.abs(other.numbers[both]).max(initial=0) or 1.0
-        return float(numpy.abs(self.numbers[both] - other.numbers[both]).max(initial=0) / scale)
+    def differs_from(self, other: Sample) -> bool:
+        return self.shape != other.shape or gaps.compare(self.numbers, other.numbers).changed > 0
 
-    def is_far_from(self, other: Sample) -> bool:
-        """Rounding can flip an argmax or two, so many of the numbers must be off."""
-        if self.shape != other.shape or not self.is_array or not self.numbers.size:
+    def is_far_from(self, wider: Sample) -> bool:
+        """Whether many of its numbers are off. Rounding alone can flip an argmax or two."""
+        if self.shape != wider.shape or not self.is_array:
             return False
-        margin = _FAR * numpy.abs(numpy.nan_to_num(other.numbers)).max() + _NEGLIGIBLE
-        with numpy.errstate(invalid="ignore"):
-            return bool((numpy.abs(self.numbers - other.numbers) > margin).mean() > _MANY)
+        gap = gaps.compare(self.numbers, wider.numbers)
+        return gap.typical > _FAR * gap.peak + _NEGLIGIBLE
 
 
 class Called(NamedTuple):
@@ -69,9 +69,12 @@ class Values:
     reads: int = 0  # how often the code read an array of floats
     reads_non_finite: bool = False
     weights: Mapping[str, int] = field(default_factory=dict)  # how many have each dtype
-    losses: tuple[float, ...] = ()  # the mean of each backward pass's heads
+    losses: tuple[float, ...] = ()  # the mean of each backward pass's heads, until a loop is cut
     draws: tuple[tuple[str, ...], ...] = ()  # trials that differ in this had other random numbers
+    fills: tuple[tuple[str, ...], ...] = ()  # those of them that made weights or data
     calls: tuple[Called, ...] = ()
+    work: Mapping[str, int] = field(default_factory=dict)  # elements that operators read, by dtype
+    lacks_master_copies: bool = False  # an optimizer computed in float16
 
     @property
     def non_finite(self) -> list[str]:
@@ -81,8 +84,8 @@ class Values:
 class Observer:
     """Made before the code runs; `values` is asked after it."""
 
-    def __init__(self, recorder: Recorder, patches: Patches) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, patches: Patches, monitor: Monitor) -> None:
+        self._recorder, self._monitor = recorder, monitor
         self._reads = 0
         self._reads_non_finite = False
         patches.wrap(mxnet().nd.NDArray, "asnumpy", self._reading)
@@ -101,7 +104,7 @@ class Observer:
 
     def _differentiating(self, original: Function) -> Function:
         def backward(heads: Any, *args: Any, **kwargs: Any) -> Any:
-            if not thread.muted and len(self._heads) < _MOST_LOSSES:
+            if not thread.muted and len(self._heads) < _MOST_LOSSES and not self._monitor.cut:
                 with muted():  # they are read at the end: waiting here could deadlock
                     self._heads.append([head.detach() for head in flatten(heads)])
             return original(heads, *args, **kwargs)
@@ -125,19 +128,19 @@ class Observer:
             weights[blocks.parameter_dtype(parameter) or ""] += abs(
                 math.prod(parameter.shape or ())
             )
-        draws = [
-            (step.call.op, *step.dtypes, *(value.dtype for value in step.outputs))
-            for step in steps
-            if step.binding or step.call.is_random
-        ]
+        random = [step for step in steps if step.binding or step.call.is_random]
+        fills = (step for step in random if not step.binding and not ops.is_dropout(step.call.op))
         return Values(
             samples(variables),
             self._reads,
             self._reads_non_finite,
             dict(weights),
             self._losses(),
-            tuple(draws),
+            tuple(map(_draw, random)),
+            tuple(map(_draw, fills)),
             tuple(map(_called, steps)),
+            _work(steps),
+            any(map(lacks_master_copies, steps)),
         )
 
     def _losses(self) -> tuple[float, ...]:
@@ -145,6 +148,23 @@ class Observer:
             means = [[h.asnumpy().astype("float64").mean() for h in heads] for heads in self._heads]
             return tuple(float(sum(parts)) for parts in means)
         return ()
+
+
+def _draw(step: Step) -> tuple[str, ...]:
+    return (step.call.op, *step.dtypes, *(value.dtype for value in step.outputs))
+
+
+def _work(steps: Sequence[Step]) -> dict[str, int]:
+    """A graph counts as its inputs do; but those that AMP casts, as float16."""
+    work: Counter[str] = Counter()
+    for step in steps:
+        if ops.is_conversion(step.call.op) or step.optimizer or step.call.op in ops.PORTS:
+            continue
+        is_mixed = step.binding and _AMP_CAST.search(symbols.text_of(step.binding.symbol))
+        for dtype, layout in zip(step.dtypes, step.layouts):
+            if dtypes.is_float(dtype):
+                work["float16" if is_mixed else dtype] += math.prod(layout.shape or ())
+    return dict(work)
 
 
 def _called(step: Step) -> Called:
@@ -181,7 +201,7 @@ def sample(array: Any, largest: int = _LARGEST_READ) -> Sample:
             array = array.detach().reshape(-1)[:largest] if is_part else array
             array = (array.astype("float32") if dtype_of(array) == "bfloat16" else array).asnumpy()
     numbers = numpy.asarray(array).flat[:largest].astype("float64")
-    some = numbers[:: max(1, numbers.size // _SAMPLE)]
+    some = gaps.thinned(numbers, _KEPT)
     return Sample(
         shape, some.copy(), bool(numpy.isfinite(numbers).all()), isinstance(array, numpy.ndarray)
     )

@@ -32,7 +32,7 @@ class OutOfTrials(Exception):
 
 def run(verifier: NotebookVerifier | ScriptVerifier, attempt: Attempt) -> Check:
     """The trial that the attempt asks for. This is what the search calls."""
-    with verifier.runner.checking_values(attempt.checks_values):
+    with verifier.runner.checking(attempt.checks_values, attempt.narrows_to):
         if attempt.stage is Stage.FROM_THE_TOP and attempt.check and attempt.check.confirm:
             return attempt.check.confirm()
         if verifier.runner.time_left <= 0:
@@ -167,11 +167,15 @@ class NotebookVerifier:
             return live
         top, failed = self._from_top.run(revision, SHORT)
         self._is_slow_from_top = top.ending == "time"
+        if top.changed_number:  # the arrays of earlier cells are made, and so cast, only there
+            return live._replace(trial=top)
         if top.ending != "error":
             return live
         # What the cell has run can fail from the top only for want of something in the history.
         has_run_live = any(piece.start == failed.start for piece in cell.program.pieces)
-        if top.diagnosis or failed.document is not revision.cells[-1]:
+        if failed.document is not revision.cells[-1]:
+            return live._replace(trial=top, breaks_earlier_cell=True)
+        if top.diagnosis:
             return live._replace(trial=top)
         if has_run_live or top.reason == self._unedited_from_top.reason:
             return live

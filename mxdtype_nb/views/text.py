@@ -13,6 +13,7 @@ from mxdtype_nb.words import printable
 
 WIDTH = 100
 MARGIN = " " * 10
+_MARKS = {True: "ok", False: "no", None: "-"}
 
 
 def to_text(report: Results) -> str:
@@ -83,7 +84,7 @@ def fix_lines(number: int, fix: Fix, command: str = "", repeated: bool = False) 
     if repeated:
         yield MARGIN + "as above"
         return
-    yield from _prose("", ": ".join(filter(None, (fix.status, fix.checked))))
+    yield from _verdict(fix)
     if fix.cost:
         yield from _prose("", f"cost: {fix.cost}")
     if command:
@@ -99,6 +100,17 @@ def fix_lines(number: int, fix: Fix, command: str = "", repeated: bool = False) 
     if fix.example:
         yield ""
         yield from (f"{MARGIN}  {printable(line)}".rstrip() for line in fix.example.splitlines())
+
+
+def _verdict(fix: Fix) -> Iterator[str]:
+    if len(fix.observations) < 2:
+        yield from _prose("", ": ".join(filter(None, (fix.status, fix.checked))))
+        return
+    yield MARGIN + fix.status
+    rows = [(_MARKS[seen.is_good], seen.text) for seen in fix.observations]
+    for mark, text in [*rows, (_MARKS[None], "; ".join(fix.gaps))]:
+        for index, line in enumerate(_wrapped(text, WIDTH - len(MARGIN) - 6)):
+            yield f"{MARGIN}  {'' if index else mark:<3} {line}"
 
 
 def _cell_diff(edit: EditedText) -> Iterator[str]:

@@ -27,6 +27,7 @@ class Gap(NamedTuple):
     is_whole: bool = True
     # Of the narrow result against it:
     error: float = 0  # the root mean square
+    typical: float = 0  # the error that a quarter of the elements exceed
     worst: float = 0  # the largest error, as a share of that element or of `size`
     changed: float = 0
     erased: float = 0  # the share of the numbers other than zero that became zero
@@ -58,6 +59,7 @@ def compare(narrow: Array, wide: Array) -> Gap:
     errors = numpy.where(is_lost, 0, numpy.abs(got - wanted))
     is_nonzero, size = magnitudes > 0, _root_mean_square(wanted[~is_lost])
     worst = numpy.where(is_lost, magnitudes + 1, 0).argmax() if is_lost.any() else errors.argmax()
+    quartile = (3 * errors.size - 1) // 4
     return Gap(
         low=float(wanted.min()),
         high=float(wanted.max()),
@@ -66,6 +68,7 @@ def compare(narrow: Array, wide: Array) -> Gap:
         spread=float(wanted.std()),
         is_whole=bool((wanted == numpy.rint(wanted)).all()),
         error=_root_mean_square(errors[~is_lost]),
+        typical=float(numpy.partition(errors, quartile)[quartile]),
         worst=float((errors / numpy.maximum(magnitudes, size or 1)).max()),
         changed=float((got != wanted).mean()),
         erased=float((got[is_nonzero] == 0).mean()) if is_nonzero.any() else 0,
@@ -80,12 +83,21 @@ def sampled(narrow: Array, wide: Array, *others: Array) -> list[Array]:
     """The same elements of each, as float64."""
     flat = [array.reshape(-1) for array in (narrow, wide, *others)]
     if flat[0].size > _MOST_COMPARED:
-        stride = flat[0].size // _MOST_COMPARED | 1  # an even one could keep to a few channels
+        stride = _stride(flat[0].size, _MOST_COMPARED)
         lost = numpy.flatnonzero(~numpy.isfinite(flat[0]))[:: stride // 8 + 1]
         extremes = [flat[1].argmin(), flat[1].argmax()]
         kept = numpy.concatenate([numpy.arange(0, flat[0].size, stride), lost, extremes])
         flat = [array[kept] for array in flat]
     return [array.astype("float64") for array in flat]
+
+
+def thinned(numbers: Array, most: int) -> Array:
+    """About `most` of the elements, the same ones of each array of this size."""
+    return numbers.reshape(-1)[:: _stride(numbers.size, most)]
+
+
+def _stride(size: int, most: int) -> int:
+    return size // most | 1  # an even one could keep to a few channels
 
 
 def lost_change(before: Array, narrow: Array, wide: Array) -> tuple[float, float]:

@@ -17,6 +17,7 @@ from mxdtype_nb.core.values.gaps import Gap
 FAR = 0.05  # of the root mean square; rounding to float16 is a hundredth of this
 FAR_FOR_A_GRADIENT = 0.2  # training bears more noise than a result does
 _FAR_FOR_ONE_ELEMENT = 0.5
+_ROUNDING = 2**-8  # what a few roundings to float16 come to, as a share of the number
 _SMALL = 2**-14  # below this, float16 has ever fewer digits
 
 
@@ -48,6 +49,7 @@ class Symptom(NamedTuple):
     constant: float | None = None
     share: float = 0  # of the updates, that were lost
     is_of_logarithm: bool = False  # as when a sure classifier's loss is 0 instead of 0.0004
+    is_conversion: bool = False  # whole numbers were put into the dtype, and not computed in it
 
     @property
     def is_mask(self) -> bool:
@@ -68,7 +70,10 @@ class Symptom(NamedTuple):
         if self.dtype in ("int32", "uint32", "int64") and self.is_exact:
             return ("float64",) if self.dtype == "int64" else ("int64",)
         wide = dtypes.DEFAULT if self.gap.peak < 2**24 or self.dtype == "float16" else "float64"
-        return (wide, "int32") if self.is_exact and self.dtype != "float16" else (wide,)
+        if not self.is_exact or self.dtype == "float16":
+            return (wide,)
+        is_of_ids = self.is_conversion and self.dtype != "uint8"  # that is for pixels
+        return ("int64", wide) if is_of_ids else (wide, "int32")
 
     @property
     def result_fits(self) -> bool:
@@ -128,7 +133,11 @@ def _of_float16(call: Call, is_conversion: bool, gap: Gap, usual: float) -> Symp
     if ops.makes_whole_numbers(call.op) and not constant:  # a tie or a threshold may go either way
         return None
     is_small = gap.peak < _SMALL
-    if ops.gives_logarithm(call.op, dict(call.attrs)) and gap.error < FAR * max(1, gap.size):
+    if ops.gives_logarithm(call.op, dict(call.attrs)):
+        if gap.error >= FAR + _ROUNDING * gap.size:  # a difference here is a ratio of what it means
+            return Symptom(
+                Cause.CONSTANT if constant else Cause.INSIDE, "float16", gap, constant=constant
+            )
         faint = Symptom(Cause.SMALL, "float16", gap, Grade.FAINT, is_of_logarithm=True)
         return faint if gap.erased else None
     if _is_far(gap) and not (is_small and gap.error < FAR * usual):
@@ -147,7 +156,9 @@ def _of_integers(call: Call, dtype: str, gap: Gap) -> Symptom | None:
         is_wrong = gap.distance >= FAR
         return Symptom(Cause.CONSTANT, dtype, gap, constant=constant) if is_wrong else None
     if gap.low <= low - 1 or gap.high >= high + 1:
-        return Symptom(Cause.LARGE, dtype, gap)
+        return Symptom(
+            Cause.LARGE, dtype, gap, is_conversion=ops.is_conversion(call.op) and gap.is_whole
+        )
     if call.op in (ops.CAST, ops.ALLOCATE):  # dropping fractions is what that is for
         return Symptom(Cause.FRACTION, dtype, gap) if gap.erased == 1 and gap.spread else None
     if gap.distance < FAR:

@@ -44,7 +44,7 @@ def _kind(symptom: Symptom) -> Kind:
 
 def _words(suspect: Suspect, op: str) -> tuple[str, str]:
     """The headline, and what it means."""
-    cause, dtype, gap, _, constant, share, _ = suspect.symptom
+    cause, dtype, gap, _, constant, share, *_ = suspect.symptom
     result = f"{op} {_instead(gap)}"
     if constant:
         return on_constant(constant, dtype), f"a constant takes the array's dtype, so {result}"

@@ -29,6 +29,7 @@ class CastBlock:
     dtype: Spelling
     every: EveryLayer | None = None  # if they are just those
     hybridizing: Sequence[str] = ()  # the lines that a cast makes necessary
+    constants: Sequence[str] = ()  # the code for each whose digits the narrower dtype has cost
     parameters: Sequence[Any] = ()  # the live ones that get the dtype
 
     @property
@@ -50,4 +51,7 @@ class CastBlock:
             test = f"type(layer).__name__ == {editing.quoted(self.before, self.every.type)}"
             action = f"lambda layer: layer.cast({self.dtype.text}) if {test} else None"
             lines = [f"{self.every.model}.apply({action})"]
+        lines += [
+            f"{code}.set_data({code}.value.astype({self.dtype.text}))" for code in self.constants
+        ]
         return editing.insert_before(self.before, "\n".join([*lines, *self.hybridizing]))

@@ -32,9 +32,10 @@ class SetArgument:
         if calls.name_of(self.call) in calls.CASTS:
             return f"Cast to {dtype} instead of {self.source}"
         call = brief(self.call, most=0) if self.written else brief(self.call)
-        if self.name == "dtype":
-            return f"Create {call} with dtype={editing.quoted(self.call, dtype)}"
-        return f"Give {call} a {dtype} {self.name}"
+        if self.value != "{}":
+            return f"Give {call} a {dtype} {self.name}"
+        written = self.dtype.text if self.dtype.follows else editing.quoted(self.call, dtype)
+        return f"Create {call} with {self.name}={written}"
 
     @property
     def cost(self) -> str:

@@ -33,6 +33,21 @@ def on_the_way(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
             yield from _along(situation, odd, links[index + 1 :], EditPlace.UPSTREAM)
 
 
+def where_computed(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
+    """The result of the user's call that gave it its dtype, as ``argmax`` and ``zeros_like`` do."""
+    trace = situation.trace
+    for link in odd.links:
+        step = link.value.step
+        call = trace.source.issuer(step) if step and trace.source.is_direct(step) else None
+        if not step or not call or not step.inputs or len(step.outputs) > 1:
+            continue
+        is_source = link.value is odd.root and ops.is_computation(step.call.op)
+        if step.call.op in ops.MAKE_ALIKE or (is_source and not ops.is_conversion(step.call.op)):
+            dtype = spelling.dtype_at(situation, call, odd.target)
+            yield Draft(CastExpression([Expression(call)], odd.source, dtype, {link.value}))
+            return
+
+
 def beside_it(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """Another argument, from which a library may take it: ``arange(n, dtype=length.dtype)``."""
     source, maker = situation.trace.source, odd.root.step
@@ -77,7 +92,7 @@ def stored_array(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         yield Draft(CastExpression([Expression(data)], odd.source, dtype))
 
 
-FOR_AN_OPERAND = (on_the_way, beside_it, model_result, stored_array)
+FOR_AN_OPERAND = (where_computed, on_the_way, beside_it, model_result, stored_array)
 
 
 def _along(
@@ -95,6 +110,10 @@ def _along(
             continue
         is_at_door = nearest is EditPlace.FAILING_CALL and _is_input_of_model(trace, use, links)
         place = EditPlace.EDGE_OF_MODEL if is_at_door else nearest
+        if not use.is_direct and odd.root.step in trace.source.steps_under(use.arguments[0]):
+            place = (
+                min(place, EditPlace.AROUND_SOURCE) if nearest is EditPlace.FAILING_CALL else place
+            )
         if is_written_under(trace, use):
             if isinstance(use.call.parent.node, ast.Expr) or dtypes.is_float(odd.source):
                 continue  # the write would go to a copy
@@ -102,8 +121,16 @@ def _along(
         dtype = spelling.dtype_at(situation, use.call, odd.target)
         if not dtype.follows and spelling.ran_unwatched(trace, use.call):
             place = max(place, EditPlace.VARIABLE)
-        priority = Priority(gives_up_dtype=is_for_one_call and not use.is_direct, place=place)
-        yield Draft(cast_of(trace, use, use.arguments, odd.source, dtype), priority)
+        priority = Priority(
+            gives_up_dtype=is_for_one_call and not use.is_direct,
+            reaches_too_far=any(_holds_other_fields(spot, use) for spot in use.arguments),
+            place=place,
+        )
+        is_mixed = not use.is_direct and len({spot.text for spot in use.arguments}) > 1
+        # The fields of a batch can look alike in the record, and only one of them be at fault.
+        fields = [[spot] for spot in use.arguments] if is_mixed else []
+        for spots in (*reversed(fields), use.arguments):
+            yield Draft(cast_of(trace, use, spots, odd.source, dtype), priority)
 
 
 def links_to_cast(odd: OperandToCast) -> Sequence[Link]:
@@ -121,23 +148,24 @@ def cast_of(
     places = [
         Expression(spot, True)
         if is_sequence(spot, use)
-        else Expression(spot, instead=_own_dtype(trace, spot, use.value, dtype))
+        else expression(trace, spot, use.value, dtype)
         for spot in spots
     ]
     return CastExpression(places, source, dtype, {use.value})
 
 
-def _own_dtype(trace: Trace, spot: Spot, value: Value, dtype: Spelling) -> SetArgument | None:
-    """The change to the dtype that an expression names, if it is a cast or only makes an array."""
+def expression(trace: Trace, spot: Spot, value: Value, dtype: Spelling) -> Expression:
+    """The place for a cast. If that is a cast, or only makes an array, its dtype is changed."""
     steps, name = trace.source.steps_under(spot), calls.name_of(spot)
     only_makes = bool(steps) and all(not s.inputs and trace.source.issuer(s) == spot for s in steps)
     are_floats = dtypes.is_float(dtype.name) and dtypes.is_float(value.dtype)
     written = calls.dtype_argument(spot)
     if not written or not (name in calls.CASTS or (only_makes and are_floats)):
-        return None
+        return Expression(spot)
     given = {step.dtypes for step in steps if step.call.op == ops.CAST}
     is_needless = name == "astype" and given == {(dtype.name,)}
-    return SetArgument(spot, value.dtype, dtype, written, is_needless=is_needless)
+    instead = SetArgument(spot, value.dtype, dtype, written, is_needless=is_needless)
+    return Expression(spot, instead=instead)
 
 
 def _is_input_of_model(trace: Trace, use: Use, links: Sequence[Link]) -> bool:
@@ -155,6 +183,13 @@ def is_sequence(spot: Spot, use: Use) -> bool:
     thing = lookup.held(spot, use.frame and use.frame.names)
     is_spread = isinstance(spot.parent.node, ast.Starred)
     return type(thing) in (list, tuple) or is_spread or isinstance(spot.node, ast.ListComp)
+
+
+def _holds_other_fields(spot: Spot, use: Use) -> bool:
+    """Whether it is a sequence with arrays of another dtype, or of integers, which may be ids."""
+    thing = lookup.held(spot, use.frame and use.frame.names)
+    held = {value.dtype for value in lookup.values_in(thing)} | {use.value.dtype}
+    return is_sequence(spot, use) and (len(held) > 1 or not dtypes.is_float(use.value.dtype))
 
 
 def _is_castable(spot: Spot, use: Use) -> bool:

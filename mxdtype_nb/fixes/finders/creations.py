@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import inspect
 from typing import Iterator
 
@@ -14,9 +15,9 @@ from mxdtype_nb.diagnose.origins import How
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation, at
-from mxdtype_nb.fixes.edits.edit import Recipe, brief, literal
+from mxdtype_nb.fixes.edits.edit import Recipe, Spelling, brief, literal
 from mxdtype_nb.fixes.edits.set_argument import SetArgument
-from mxdtype_nb.fixes.priority import EditPlace
+from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import operators, quirks
 from mxdtype_nb.mx.arrays import is_array
 from mxdtype_nb.source import editing, names
@@ -47,7 +48,19 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         place = EditPlace.SOURCE_IN_EARLIER_CELL
     written = calls.dtype_argument(call) or _positional_dtype(trace, call, step)
     is_needless = calls.name_of(call) == "astype" and bool(step and step.dtypes == (odd.target,))
-    yield at(place, SetArgument(call, odd.source, dtype, written, is_needless=is_needless))
+    data = next(iter(call.arguments), None)
+    is_shared = call.function and data and isinstance(data.node, ast.Name) and not written
+    if situation.symptom and data and is_shared and calls.name_of(call) == "array":
+        own = Spelling(odd.target, f"{data.text}.dtype", follows=True)  # other fields pass here too
+        yield at(place, SetArgument(call, odd.source, own))
+    # Integers that the author asked for in a shared function may be ids at its other calls.
+    are_ids = (
+        odd.origin.how is How.CHOSEN
+        and not dtypes.is_float(odd.source)
+        and dtypes.is_float(odd.target)
+    )
+    priority = Priority(reaches_too_far=are_ids and call.function is not None, place=place)
+    yield Draft(SetArgument(call, odd.source, dtype, written, is_needless=is_needless), priority)
 
 
 def first_state(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:

@@ -14,9 +14,10 @@ from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation, at
 from mxdtype_nb.fixes.edits.cast_block import EveryLayer
+from mxdtype_nb.fixes.edits.cast_expression import CastExpression
 from mxdtype_nb.fixes.edits.edit import literal
 from mxdtype_nb.fixes.edits.run_in import Layer, RunLayersIn
-from mxdtype_nb.fixes.finders import operators, parameters
+from mxdtype_nb.fixes.finders import arguments, operators, parameters
 from mxdtype_nb.fixes.priority import EditPlace
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.loading import mxnet
@@ -65,7 +66,27 @@ def feeding(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         yield at(EditPlace.EDGE_OF_MODEL, edit)
 
 
-FOR_AN_OPERAND = (at_fault, feeding)
+def where_used(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
+    """The arguments of a library's block that has no weights, such as a loss."""
+    source, step, scope = situation.trace.source, situation.fault.step, situation.fault.step.scope
+    sites = source.sites(step.stack)
+    if not scope or not sites or not operators.needs_a_wider_float(situation, odd):
+        return
+    call, frame = sites[0]
+    block = lookup.held(call.at(call.node.func), frame.names) if call.is_call else None
+    if block is not scope.root.block() or block is None or blocks.all_parameters(block):
+        return
+    taken = zip(call.arguments, scope.root.takes or ())
+    narrow = {spot: value for spot, value in taken if value and value.dtype == odd.source}
+    dtype = literal(call, odd.target)
+    places = [arguments.expression(situation.trace, s, value, dtype) for s, value in narrow.items()]
+    if places:
+        yield at(
+            EditPlace.FAILING_CALL, CastExpression(places, odd.source, dtype, {*narrow.values()})
+        )
+
+
+FOR_AN_OPERAND = (where_used, at_fault, feeding)
 
 
 def is_built_in(situation: Situation, odd: OperandToCast) -> bool:
@@ -111,7 +132,7 @@ def _between_casts(
         handle.statement,
         layers,
         odd.target,
-        spelling.setting_or_literal(situation, handle.statement, odd.source),
+        spelling.in_shared_code(situation, handle.statement, odd.source),
         has_weights=has_weights,
         every=EveryLayer(handle.expression(root), layers[0].type) if is_general else None,
         hybridizing=spelling.hybridize_again(handle, root),

@@ -75,8 +75,16 @@ def cast_of(
         spelling.setting_or_literal(situation, handle.statement, dtype),
         whole and EveryLayer(whole.expression(root), type(targets[0]).__name__),
         [f"{code}.{call}" for code, call in again if call and quirks.cast_stops_hybridization()],
+        [] if dtypes.loss(source, dtype) else list(_rounded_constants(handle, targets)),
         [parameter for block in targets for parameter in blocks.parameters_cast_to(block, dtype)],
     )
+
+
+def _rounded_constants(handle: spelling.Handle, targets: Sequence[Any]) -> Iterator[str]:
+    for block in (block for target in targets for _, block in blocks.walk(target)):
+        for attribute, thing in vars(block).items():
+            if blocks.is_rounded_constant(thing):
+                yield f"{handle.expression(block)}.{attribute}"
 
 
 def are_all_of_a_class(root: Any, layers: Sequence[Any]) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-from typing import Iterator
+from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
+from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.diagnose.blame import OperandToCast
 from mxdtype_nb.diagnose.trace import Trace
@@ -13,7 +14,7 @@ from mxdtype_nb.diagnose.uses import Use, uses
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation, at
 from mxdtype_nb.fixes.edits.cast_expression import CastExpression, Variable
-from mxdtype_nb.fixes.edits.edit import literal
+from mxdtype_nb.fixes.edits.edit import Spelling, literal
 from mxdtype_nb.fixes.finders import arguments
 from mxdtype_nb.fixes.priority import EditPlace
 from mxdtype_nb.mx import blocks
@@ -42,7 +43,7 @@ def attribute(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
 
 def variable(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     trace = situation.trace
-    for use in uses(trace, arguments.links_to_cast(odd)):
+    for use in _of_variables(trace, arguments.links_to_cast(odd)):
         spot = use.arguments[0]
         if not _may_be_rebound(trace, use):
             continue
@@ -54,7 +55,7 @@ def variable(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
                 continue  # the caller would no longer see the write
         elif spot.function and not is_beside:
             continue  # an assignment here would make another variable
-        dtype = spelling.setting_or_literal(situation, spot, odd.target)
+        dtype = _spelled(situation, binding if is_own else None, spot, odd.target)
         place = (
             EditPlace.VARIABLE if is_own or spot.function else EditPlace.VARIABLE_OF_EARLIER_CELL
         )
@@ -85,6 +86,24 @@ def held_by_a_library(situation: Situation, odd: OperandToCast) -> Iterator[Draf
 FOR_AN_OPERAND = (attribute, variable, held_by_a_library)
 
 
+def _of_variables(trace: Trace, links: Sequence[Link]) -> Iterator[Use]:
+    """A use for each variable that is passed on, whole or as in ``weights.reshape(-1)``."""
+    for use in uses(trace, links):
+        variables = use.frame and use.frame.names
+        for spot in use.arguments:
+            start = spot.chain_start
+            if start == spot or lookup.held(start, variables) is use.value:
+                yield use._replace(arguments=[start])
+
+
+def _spelled(
+    situation: Situation, binding: names.Assignment | None, use: Spot, dtype: str
+) -> Spelling:
+    if binding and binding.whole and use.function:
+        return spelling.dtype_at(situation, binding.value, dtype)
+    return spelling.in_shared_code(situation, use, dtype)
+
+
 def _may_be_rebound(trace: Trace, use: Use) -> bool:
     """Whether the use is of a variable that holds one array, for which a copy will do."""
     spot = use.arguments[0]
@@ -98,6 +117,8 @@ def _may_be_rebound(trace: Trace, use: Use) -> bool:
     if attributes & {"attach_grad", "grad"} or use.value.parameter:
         return False  # a copy has no gradient
     bindings = names.assignments(trace.notebook, spot)
+    if bindings and isinstance(bindings[0].value.node, ast.Constant):
+        return False
     is_alias = bool(bindings) and isinstance(bindings[0].value.node, ast.Attribute)
     return not (is_alias and any(step.writes_to(use.value) for step in trace.readers(use.value)))
 

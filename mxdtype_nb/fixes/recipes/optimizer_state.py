@@ -12,7 +12,7 @@ from mxdtype_nb.core.graph import Step
 from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import spelling
-from mxdtype_nb.fixes.draft import Draft, Situation
+from mxdtype_nb.fixes.draft import Claim, Draft, Situation
 from mxdtype_nb.fixes.edits.edit import Recipe
 from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import models
@@ -52,7 +52,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     trace, step = situation.trace, situation.fault.step
     optimizer = step.optimizer and step.optimizer()
     setup = _setup_call(trace, step, optimizer) if optimizer else None
-    if setup is None or situation.fault.has_odd_gradient:
+    if setup is None or not situation.fault.is_of_optimizer_state:
         return
     weights = [trace.lineage(step, value)[-1].value for value in step.inputs]
     weight = next((value for value in weights if value.parameter or value.variable), None)
@@ -86,7 +86,11 @@ def master_copies(situation: Situation) -> Iterator[Draft]:
         title = "Give the optimizer multi_precision=True"
         cost = "a float32 master copy of each float16 weight"
         conversion = functools.partial(_for_trainer, _MASTERS, optimizer)
-        yield Draft(Recipe(title, _add_masters(trace, setup), cost), conversion=conversion)
+        yield Draft(
+            Recipe(title, _add_masters(trace, setup), cost),
+            claim=Claim.MASTER_COPIES,
+            conversion=conversion,
+        )
 
 
 def _for_trainer(template: str, optimizer: Any, held: Held) -> str:

@@ -10,7 +10,7 @@ from mxdtype_nb.core import ops
 from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import spelling
-from mxdtype_nb.fixes.draft import Draft, Situation
+from mxdtype_nb.fixes.draft import Claim, Draft, Situation
 from mxdtype_nb.fixes.edits.edit import Recipe, brief
 from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.mx import blocks, models, quirks
@@ -44,7 +44,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     if not scaling and calls.to(trace.notebook, "Trainer"):
         cost += "; the loss is not scaled"
     recipe = Recipe(f"Use AMP in place of {brief(cast)}", changes + scaling, cost)
-    yield Draft(recipe, Priority(aim=Aim.MIXED_PRECISION))
+    yield Draft(recipe, Priority(aim=Aim.MIXED_PRECISION), claim=Claim.AMP)
 
 
 def _loss_scaling(trace: Trace) -> list[editing.Change]:
