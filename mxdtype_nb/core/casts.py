@@ -73,7 +73,7 @@ class Editor:
     def between_casts(
         self, old: Step, inputs: Sequence[str | None], outputs: Sequence[str | None]
     ) -> list[Value]:
-        """None leaves an input or an output as it is."""
+        """The step's outputs, with casts put around it. None leaves a slot as it is."""
 
         def cast_all(values: Sequence[Value], to: Sequence[str | None]) -> list[Value]:
             return [self.cast(value, dtype) if dtype else value for value, dtype in zip(values, to)]

@@ -110,7 +110,8 @@ def _headline_without_operator(fault: Fault) -> str:
 def _unsupported(rules: Rules, fault: Fault, op: str, blamed: int, accepted: DTypes) -> str:
     dtype, port = fault.dtypes[blamed], ports(rules, fault.step)[blamed]
     if not 0 < len(accepted) <= 2:
-        return f"{op} does not support {dtype}" + f" for its {port}" * bool(blamed)
+        refused = f"{op} does not support {dtype}"
+        return f"{refused} for its {port}" if blamed else refused
     does = f"takes its {port}" if blamed else "computes"
     return f"{dtype} reached {op}, which {does} only in {' or '.join(accepted)}"
 

@@ -44,7 +44,7 @@ class Drawing:
         self.diagram = Diagram(nodes, tuple(self._with_gradients_linked()), blocks)
 
     def block_of(self, step: Step) -> BlockPath:
-        """It also enters that block, and those around it, in `block_types`."""
+        """The step's block, which it enters in `block_types` with those around it."""
         return ()
 
     def described_block(self, path: BlockPath) -> Block:
@@ -61,7 +61,7 @@ class Drawing:
         return None
 
     def extents_of(self, value: Value) -> tuple[Extent | None, Extent | None]:
-        """Of its values and of its gradient, if they were checked."""
+        """The extents of its values and of its gradient, if they were checked."""
         return None, None
 
     def tensor_ids(self, values: Iterable[Value]) -> tuple[str, ...]:
@@ -147,7 +147,7 @@ def graph_of(diagram: Diagram) -> Redrawn:
         tensor.id: Value(
             tensor.dtype or dtypes.UNKNOWN,
             Layout(tensor.shape, tensor.device or Layout().device),
-            variable="weight" * (tensor.role == "parameter"),
+            variable="weight" if tensor.role == "parameter" else "",
             inferred=tensor.is_inferred,
         )
         for tensor in diagram.tensors

@@ -55,7 +55,7 @@ class Call(NamedTuple):
 
     @property
     def inner(self) -> list[Call]:
-        """The calls of its subgraphs."""
+        """The value inside the opened graph that a caller got this from; or else itself."""
         nodes = [node for graph in json.loads(self.subgraphs or "[]") for node in graph["nodes"]]
         return [
             Call(n["op"], tuple(n.get("attrs", {}).items()), 0, json.dumps(n.get("subgraphs", [])))
@@ -116,9 +116,9 @@ class Value:
 
     @property
     def name(self) -> str:
-        """Of a parameter or a variable."""
+        """The name of its parameter or variable."""
         name = self.parameter.name if self.parameter else self.variable
-        return name + " (gradient)" * self.is_gradient
+        return f"{name} (gradient)" if self.is_gradient else name
 
 
 class Binding(NamedTuple):

@@ -36,7 +36,7 @@ class Lineage:
         self._roots: dict[Value, Value] = {}
 
     def follow(self, step: Step, value: Value) -> Iterator[Link]:
-        """From an operand of `step` back to the value that first had its dtype."""
+        """The links from an operand of `step` back to the value that first had its dtype."""
         link: Link | None = Link(value, step)
         seen = set()
         while link and link.value not in seen:

@@ -16,4 +16,5 @@ class Mode(NamedTuple):
 
     @property
     def flags(self) -> list[str]:
-        return ["--as-gpu"] * self.as_gpu + ["--values"] * self.values
+        options = {"--as-gpu": self.as_gpu, "--values": self.values}
+        return [flag for flag, is_set in options.items() if is_set]

@@ -88,12 +88,12 @@ def is_computation(op: str) -> bool:
 
 
 def is_numpy(op: str) -> bool:
-    """Only these promote mixed dtypes."""
+    """Whether it is an operator of ``mx.np``. Only those promote mixed dtypes."""
     return op.startswith("_np")
 
 
 def is_batch_norm(name: str) -> bool:
-    """Of an operator or a layer. Its parameters stay float32 when its data is float16."""
+    """Whether an operator or a layer is one, and so keeps float32 parameters for float16 data."""
     return "BatchNorm" in name
 
 
@@ -111,7 +111,7 @@ def gives_logarithm(op: str, attrs: Mapping[str, str]) -> bool:
 
 
 def needs_floats(op: str) -> bool:
-    """On integers these truncate or wrap around."""
+    """Whether it truncates or wraps around on integers."""
     return bool(
         re.search(r"div|mul_scalar|minus|_sub|mean|sqrt|power|(^|_)(exp|log)(m?\d+p?)?$", op)
     )

@@ -111,7 +111,7 @@ def _groups(dtypes: Sequence[str], target: str, reads: int) -> Iterator[set[int]
 
 
 def _any_groups(dtypes: Sequence[str], target: str, reads: int) -> Iterator[set[int]]:
-    """For a call that needs a mix of its own, such as float16 weights with float32 state."""
+    """The sets of operands to retype for a call that needs a mix of dtypes."""
     others = [i for i, dtype in enumerate(dtypes[:reads]) if dtype != target]
     for size in range(2, len(others)) if len(others) <= _MOST_TRIED_SINGLY else ():
         yield from map(set, itertools.combinations(others, size))
@@ -120,7 +120,7 @@ def _any_groups(dtypes: Sequence[str], target: str, reads: int) -> Iterator[set[
 def likeliest_repairs(
     rules: Rules, step: Step, dtypes: Sequence[str], prevailing: str | None
 ) -> list[DTypes]:
-    """In the order that the graph alone suggests. `diagnose.blame` also reads the source."""
+    """The repairs, in the order that the graph alone suggests."""
 
     def disturbance(repair: DTypes) -> tuple[int, ...]:
         changes = [(v, old, new) for v, old, new in zip(step.inputs, dtypes, repair) if old != new]

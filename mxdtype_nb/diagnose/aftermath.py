@@ -52,7 +52,7 @@ class Ending(NamedTuple):
 def of_error(
     evidence: Evidence, culprit: Step | None, ending: Ending, is_late: bool
 ) -> Aftermath | None:
-    """None if it is not the last cell's error. `is_late` says that the culprit did not raise it."""
+    """What an error left; None if not the last cell's. If `is_late`, another call raised it."""
     trace = evidence.trace
     entries = stacks.unwound(ending.error.__traceback__)
     own = [e for e in entries if stacks.OWNERS[e[0].f_code.co_filename] is stacks.Owner.USER]
@@ -96,7 +96,7 @@ def of_error(
 
 
 def of_wrong_values(evidence: Evidence, culprit: Step | None = None) -> Aftermath | None:
-    """Without a `culprit`, for a cell that ran to its end with nothing wrong."""
+    """What a cell that ran to its end left. With no `culprit`, nothing went wrong in it."""
     culprit = _issued_by_cell(evidence, culprit)
     spots = evidence.trace.source.spots(culprit.stack) if culprit else []
     fault_at = _position_in_cell(evidence, spots)
@@ -119,7 +119,7 @@ def of_wrong_values(evidence: Evidence, culprit: Step | None = None) -> Aftermat
 
 
 def of_inspection(evidence: Evidence, stack: Stack) -> Aftermath | None:
-    """For a call of ``inspect``, which raises nothing and leaves the model as it was."""
+    """What a call of ``inspect`` left: it raises nothing, and leaves the model as it was."""
     called_at = _position_in_cell(evidence, evidence.trace.source.spots(stack))
     return Aftermath(called_at) if called_at else None
 

@@ -33,7 +33,7 @@ class Backtrack:
         self._seen: set[tuple[Spot, int | None]] = set()
 
     def trail(self, spot: Spot, position: int | None = None) -> list[Spot]:
-        """From the expression that made the dtype to `spot`; [] if none is found.
+        """The expressions from the one that made the dtype to `spot`; [] if none is found.
 
         `position` picks one member of the tuples that `spot` holds or yields.
         """
@@ -74,10 +74,10 @@ class Backtrack:
             yield from ((spot.at(value), position) for value in node.values)
         elif isinstance(node, ast.Subscript):
             key = lookup.held(spot.index)
-            for found in names.assignments(self.notebook, spot.at(node.value), self.callers)[:1]:
-                entry = found.value.item(key) if type(key) in (str, int) else None
-                if entry:
-                    yield entry, position
+            found = names.assignments(self.notebook, spot.at(node.value), self.callers)
+            entry = found[0].value.item(key) if found and type(key) in (str, int) else None
+            if entry:
+                yield entry, position
             fields = names.stored_under(self.notebook, key) if type(key) is str else ()
             yield from ((field, position) for field in fields)
             yield spot.at(node.value), position

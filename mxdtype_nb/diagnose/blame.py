@@ -210,14 +210,13 @@ def _accumulates(trace: Trace, step: Step, value: Value) -> bool:
     """``total += x``, ``out=total`` or ``total = total + x``."""
     if step.writes_to(value):
         return True
-    for spot, frame in trace.source.sites(step.stack)[:1]:
-        holder = spot.parent.node
-        if isinstance(spot.node, ast.BinOp) and isinstance(holder, ast.Assign):
-            total = spot.at(spot.node.left)
-            is_reassigned = total.text == spot.at(holder.targets[0]).text
-            in_loop = spot.enclosing(ast.For, ast.While) and isinstance(spot.node.op, ast.Add)
-            return bool(is_reassigned and in_loop and value in trace.source.values_of(total, frame))
-    return False
+    spot, frame = next(iter(trace.source.sites(step.stack)), (None, None))
+    if not spot or not isinstance(spot.node, ast.BinOp) or not isinstance(spot.node.op, ast.Add):
+        return False
+    total, targets = spot.at(spot.node.left), getattr(spot.parent.node, "targets", [])
+    is_reassigned = bool(targets) and total.text == spot.at(targets[0]).text
+    in_loop = spot.enclosing(ast.For, ast.While) is not None
+    return is_reassigned and in_loop and value in trace.source.values_of(total, frame)
 
 
 def _makers(odd: OperandToCast) -> list[Step]:

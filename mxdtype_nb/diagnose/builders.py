@@ -16,7 +16,7 @@ _ARITHMETIC = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div"}
 
 
 def search(notebook: Notebook, steps: Iterable[Step]) -> dict[tuple[str, str], Spot]:
-    """By operator and node name."""
+    """The expression that built each node, by its operator and its name."""
     nodes: dict[str, dict[str, None]] = {}
     for step in steps:
         if step.node:

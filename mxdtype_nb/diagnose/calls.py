@@ -19,7 +19,7 @@ LOADS = ("load_parameters", "load_params", "load", "load_dict")
 
 
 class Callee(NamedTuple):
-    """What `resolve` found. The search for origins and the kinds of fix read it."""
+    """What `resolve` found. The search for origins and the finders read it."""
 
     name: str = ""  # as its library knows it; "" for code of the user's, or if this is no call
     module: str = ""  # "" if it could not be resolved
@@ -83,7 +83,7 @@ def every(notebook: Notebook) -> list[tuple[Spot, Callee]]:
 
 
 def home_of(call: Spot) -> Callee:
-    """For a method of something that is gone, the nearest call before it that can be resolved."""
+    """The callee; for a method of something that is gone, that of the call before it."""
     callee = resolve(call)
     is_chained = not callee.module and call.receiver is not None and call.receiver.is_call
     return home_of(call.receiver) if call.receiver and is_chained else callee

@@ -28,7 +28,7 @@ def find(evidence: Evidence, text: str, failed: Step | None) -> Fault | None:
 
 
 def beyond_the_steps(evidence: Evidence, error: BaseException, failed: Step | None) -> Fault | None:
-    """For an error that comes of no operator's refusal."""
+    """The fault behind an error that comes of no operator's refusal."""
     trace, text, recorder = evidence.trace, text_of(error), evidence.recorder
     entries, clue = stacks.unwound(error.__traceback__), decode(text)
     stack, data = stacks.capture(entries, recorder.value_of), foreign_data.behind(error)

@@ -105,7 +105,7 @@ class Evidence:
                 self.stopped_by = logs.text_of(error)
 
     def repeat_failing_call(self, entries: Sequence[LiveFrame]) -> Step | None:
-        """For a run that was not watched: make its last call again, from the live frames."""
+        """The step that fails when an unwatched run's last call is made again from its frames."""
         if not self.finish_call(entries):
             for depth, (frame, _, _) in reversed(list(enumerate(entries))):
                 seam = hooks.seam_running(frame.f_code)

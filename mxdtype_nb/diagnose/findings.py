@@ -106,12 +106,14 @@ def _distinct(texts: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def _loaded_block(trace: Trace, step: Step) -> str | None:
-    """No block is running during a load, so the path starts from the one that is being loaded."""
-    for call, frame in trace.source.sites(step.stack)[:1] if step.call.op == ops.LOAD else ():
-        model = lookup.held(call.receiver, frame.names) if call.receiver else None
-        for path, block in blocks.walk(model) if blocks.is_block(model) else ():
-            if step.inputs[0].owner in blocks.own_parameters(block):
-                return ".".join(path)
+    """The path to the parameter's block, from the block that is being loaded."""
+    call, variables = trace.source.caller(step.stack)
+    if step.call.op != ops.LOAD or not call or not call.receiver:
+        return None
+    model = lookup.held(call.receiver, variables)
+    for path, block in blocks.walk(model) if blocks.is_block(model) else ():
+        if step.inputs[0].owner in blocks.own_parameters(block):
+            return ".".join(path)
     return None
 
 

@@ -137,6 +137,13 @@ def is_module(spot: Spot) -> bool:
     return inspect.ismodule(held(spot))
 
 
+def is_literal(dtype: Spot) -> bool:
+    """Whether a dtype is written out, as ``"float16"`` and ``np.float16`` are."""
+    return isinstance(dtype.node, ast.Constant) or bool(
+        dtype_name(getattr(dtype.node, "attr", None))
+    )
+
+
 def is_borrowed(dtype: Spot) -> bool:
     """Whether a dtype is written as ``something.dtype``."""
     return isinstance(dtype.node, ast.Attribute) and dtype.node.attr == "dtype"

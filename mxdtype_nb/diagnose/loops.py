@@ -78,7 +78,7 @@ def _is_first_call(evidence: Evidence, culprit: Step | None) -> bool:
 
 
 def _as_recorded(evidence: Evidence, step: Step | None) -> Step | None:
-    """For a node of a graph, the call of the whole graph."""
+    """The step itself; or for a node of a graph, the call of the whole graph."""
     wholes = (whole for whole, inside in evidence.inside.items() if step in inside)
     return next((s for s in (step, *wholes) if s in evidence.calls), None)
 

@@ -32,7 +32,7 @@ class How(Enum):
 
 
 class Origin(NamedTuple):
-    """`origin_of` makes it; the finding, the blame and the kinds of fix read it."""
+    """`origin_of` makes it; the finding, the blame and the finders read it."""
 
     how: How
     trail: Sequence[Spot] = ()  # from the source to where MXNet first held it; empty if unknown
@@ -135,10 +135,10 @@ def amp_conversion(trace: Trace) -> Spot | None:
 
 
 def _amp_call(trace: Trace, event: str, *functions: str) -> Spot | None:
-    """As it was recorded; or else, if it ran unwatched, from the source."""
-    for call, frame in trace.source.sites(events.of_amp.get(event, ()))[:1]:
-        if calls.resolve(call, frame.names).name in functions:  # and not a library's that called it
-            return call
+    """The user's call of AMP: as it was recorded, or else as the source tells."""
+    call, variables = trace.source.caller(events.of_amp.get(event, ()))
+    if call and calls.resolve(call, variables).name in functions:  # and not a library's caller
+        return call
     found = calls.to(trace.notebook, *functions)
     return next(
         (c for c in found if calls.resolve(c).module.startswith(quirks.amp_package())), None

@@ -34,7 +34,7 @@ def origin(trace: Trace, history: ParameterHistory, dtype: str) -> Spot | None:
 
 
 def _last_cast(trace: Trace, parameter: Any, dtype: str, sure: bool) -> Spot | None:
-    """Unless `sure` is asked for, a cast of something that can no longer be looked up will do."""
+    """The parameter's latest cast. Unless `sure`, one of something that is gone will do."""
     doubtful = None
     for call in calls.to(trace.notebook, "cast"):
         chosen = calls.dtype_argument(call)
@@ -76,8 +76,9 @@ def roots(trace: Trace) -> Iterator[tuple[str, Any]]:
     for scope in dict.fromkeys(step.scope.root for step in trace.steps if step.scope):
         if scope.block() is not None:
             yield trace.source.label(scope), scope.block()
-    for cell in trace.notebook.documents[-1:]:
-        yield from ((k, v) for k, v in list(cell.namespace.items()) if blocks.is_block(v))
+    if trace.notebook.documents:
+        variables = list(trace.notebook.documents[-1].namespace.items())
+        yield from ((name, thing) for name, thing in variables if blocks.is_block(thing))
 
 
 def _constructor(trace: Trace, parameter: Any) -> Spot | None:

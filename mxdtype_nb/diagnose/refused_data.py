@@ -96,7 +96,7 @@ def _words(data: ForeignData) -> tuple[str, str]:
     name = data.scalar_type
     if name == "object_":
         name = "numbers as Python objects" if data.lossless else f"{type(first).__name__} objects"
-    alias = f"NumPy prints it as {data.dtype}, but " * (data.dtype != data.scalar_type)
+    alias = f"NumPy prints it as {data.dtype}, but " if data.dtype != data.scalar_type else ""
     return (
         f"{subject} holds {name}, which MXNet cannot take",
         f"{alias}this release lacks it{keeps}",

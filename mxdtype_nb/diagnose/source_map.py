@@ -42,6 +42,10 @@ class SourceMap:
     def innermost(self, stack: Stack) -> Spot | None:
         return next(filter(None, map(self.spot_of, stack)), None)
 
+    def caller(self, stack: Stack) -> tuple[Spot | None, Mapping[str, Any] | None]:
+        """The user's innermost expression on a stack, and what the variables held there."""
+        return next(((spot, frame.names) for spot, frame in self.sites(stack)), (None, None))
+
     def issuer(self, step: Step) -> Spot | None:
         """The user's expression behind a step; for a node of a graph, the one that built it."""
         return self.builder(step) or self.innermost(step.stack)
@@ -146,10 +150,10 @@ class SourceMap:
     def label(self, scope: Scope) -> str:
         """What the user calls the outermost block."""
         root = scope.root
-        for call, frame in self.sites(root.called)[:1]:
-            for spot in [call.at(call.node.func), *call.arguments] if call.is_call else ():
-                if root.block() is not None and lookup.held(spot, frame.names) is root.block():
-                    return spot.text
+        call, seen = self.caller(root.called)
+        for spot in [call.at(call.node.func), *call.arguments] if call and call.is_call else ():
+            if root.block() is not None and lookup.held(spot, seen) is root.block():
+                return spot.text
         variables = (pair for frame in root.called for pair in (frame.names or {}).items())
         holders = (name for name, held in variables if held is root.block and name != "self")
         return next(holders, root.type)

@@ -27,7 +27,7 @@ class Use(NamedTuple):
 
 
 def uses(trace: Trace, links: Sequence[Link]) -> list[Use]:
-    """Innermost first."""
+    """Each call of the user's that passes the first link's value on, innermost first."""
     step, values = links[0].reader, [link.value for link in links]
     builder = trace.source.builder(step)
     sites: list[tuple[Spot, Frame | None]] = [(builder, None)] if builder else []
@@ -94,7 +94,7 @@ def _is_symbol(thing: object) -> bool:
 def _by_position(
     trace: Trace, call: Spot, frame: Frame | None, step: Step, value: Value
 ) -> list[Spot]:
-    """For the user's own call of an operator, the arguments at the value's ports."""
+    """The arguments at the value's slots, in the user's own call of an operator."""
     keywords = [keyword.value for keyword in getattr(call.node, "keywords", ())]
     positional = [s for s in _operand_spots(trace, call, frame) if s.node not in keywords]
     if any(isinstance(spot.parent.node, ast.Starred) for spot in positional):
@@ -113,11 +113,10 @@ def _by_position(
 
 
 def _keyword(trace: Trace, call: Spot, name: str) -> Spot | None:
-    """It may be given through ``**options``."""
+    """The argument of this name, which may be given through ``**options``."""
     for keyword in getattr(call.node, "keywords", ()):
         found = [] if keyword.arg else names.assignments(trace.notebook, call.at(keyword.value))
-        for options in (assignment.value for assignment in found[:1]):
-            entry = options.item(name) or options.argument(name)
-            if entry:
-                return entry
+        entry = found[0].value.item(name) or found[0].value.argument(name) if found else None
+        if entry:
+            return entry
     return call.argument(name)

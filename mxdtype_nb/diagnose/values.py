@@ -17,12 +17,12 @@ _SYNONYMS = {"plus": "add", "minus": "sub", "subtract": "sub", "multiply": "mul"
 
 def faults(evidence: Evidence, measured: Measurements) -> list[WrongValues]:
     """The first that did harm, and those that are like it. It also gives the trace its extents."""
-    for suspect in measured.harmful[:1]:  # the recorder may have forgotten it since
-        if (suspect.graph or suspect.step) not in evidence.epochs:
-            evidence.recorder.steps[suspect] = suspect.graph or suspect.step
+    first = next(iter(measured.harmful), None)
+    if first and (first.graph or first.step) not in evidence.epochs:  # the recorder forgot it
+        evidence.recorder.steps[first] = first.graph or first.step
     evidence.open_graphs()
     opened = _counterparts(evidence, measured)
-    if any(suspect.step not in opened for suspect in measured.harmful[:1]):
+    if first and first.step not in opened:
         evidence.open_graphs(replay_blocks=False)  # some layers act otherwise when hybridized
         opened = _counterparts(evidence, measured)
     _add_extents(evidence, measured, opened)
@@ -51,8 +51,8 @@ def _add_extents(evidence: Evidence, measured: Measurements, opened: Mapping[Ste
 
 
 def _counterparts(evidence: Evidence, measured: Measurements) -> dict[Step, Step]:
-    """For each step that was checked, the one in the trace. A graph was checked node by node, but
-    its block has since been replayed, whose steps have lines and no names."""
+    """The step in the trace for each that was checked. A graph was checked node by node, but its
+    block has since been replayed, whose steps have lines and no names."""
     found = {step: step for step, site in measured.sites.items() if not site.graph}
     for whole, site in measured.sites.items():
         inside = evidence.inside.get(whole)

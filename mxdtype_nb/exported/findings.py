@@ -35,7 +35,7 @@ class Findings:
         finding = describe(graph, rules, fault, repair, list(odd))
         roots = {self._lineage.root(step, value): dtype for value, dtype in odd.items()}
         path = []
-        for value in [*odd, *step.inputs][:1]:
+        if value := next(iter([*odd, *step.inputs]), None):
             links = itertools.islice(self._lineage.follow(step, value), _LONGEST_PATH)
             path = [self._lineage.root(step, value), *reversed([link.value for link in links])]
         return replace(

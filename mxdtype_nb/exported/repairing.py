@@ -80,7 +80,7 @@ def repair(
 
 
 def _repaired(original: Model) -> tuple[Model, list[str]]:
-    notes = [f"Corrected __dtype__: {listing(list(original.stale))}."] * bool(original.stale)
+    notes = [f"Corrected __dtype__: {listing(list(original.stale))}."] if original.stale else []
     if original.unused:
         notes.append(f"Left out arrays that the graph does not use: {listing(original.unused)}.")
     model = replace(original, options=original.options._replace(every=None))

@@ -134,7 +134,7 @@ def _candidates(rules: Rules, step: Step, prevailing: str | None) -> list[DTypes
         return []
     found = likeliest_repairs(rules, step, step.dtypes, prevailing)
     wide = ("float32",) * len(step.inputs)
-    found += [wide] * (not rules.check(step, wide).refused)
+    found += [] if rules.check(step, wide).refused else [wide]
 
     def truncates(repair: DTypes) -> bool:
         pairs = zip(step.dtypes, repair)

@@ -16,7 +16,7 @@ from mxdtype_nb.words import listing
 
 
 def as_registered(graph: Graph, target_rules: TargetRules, files: Files) -> Graph:
-    """With its operators under their registered names, and one variable to a name."""
+    """The graph with its operators under their registered names, and one variable to a name."""
     registered = functools.lru_cache(None)(
         functools.partial(target_rules.ask, operators.registered_name)
     )

@@ -1,1 +1,1 @@
-"""From a fault to edits, tried and ranked. Each kind of fix is a module; `propose` lists them."""
+"""From a fault to proposals: finders say where an edit could go, and `drafting` asks them all."""

@@ -1,4 +1,4 @@
-"""Whether an edit writes a dtype into code that serves more than one."""
+"""Whether an edit writes a precision into code that should serve any."""
 
 from __future__ import annotations
 
@@ -6,27 +6,27 @@ import ast
 import re
 from typing import Sequence
 
-from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import calls
 from mxdtype_nb.source.documents import Spot
 from mxdtype_nb.source.editing import Change
+from mxdtype_nb.source.notebook import Notebook
 
-_LITERAL = re.compile(r"""["'](b?float\d+|u?int\d+)["']""")
+_PRECISION = re.compile(r"""["'](b?float16|float64)["']""")
 
 
-def pinned_function(changes: Sequence[Change]) -> str:
-    """The name of a function that a change ties to one dtype; "" if there is none.
+def pinned(notebook: Notebook, changes: Sequence[Change]) -> str:
+    """The name of a function or class that a change ties to one precision; "" if there is none.
 
-    It does so by naming a precision that the function does not, or by overruling its caller.
+    A block must follow its ``cast``, and any function must follow a setting that chooses the dtype.
     """
     for change in changes:
-        function, written = _function_around(change), _LITERAL.search(change.text)
-        if not function or not written:
+        written = _PRECISION.search(change.text)
+        function = _function_around(change) if written else None
+        if not written or not function:
             continue
-        replaced = change.document.text[change.start : change.end]
-        overrules = bool(re.search(r"[A-Za-z]", replaced)) and not re.search(r"\d", replaced)
-        is_a_precision = dtypes.is_float(written[1]) and written[1] != dtypes.DEFAULT
         holder = function.enclosing(ast.ClassDef) or function
-        if overrules or (is_a_precision and written[1] not in holder.text):
+        is_general = _is_a_block(holder) or _is_a_setting(notebook, written[1])
+        if is_general and written[1] not in holder.text:
             return str(holder.node.name)
     return ""
 
@@ -39,3 +39,24 @@ def _function_around(change: Change) -> Spot | None:
             if start is not None and end is not None and start < change.start <= end:
                 return spot
     return None
+
+
+def _is_a_block(definition: Spot) -> bool:
+    bases = map(definition.at, getattr(definition.node, "bases", ()))
+    methods = {getattr(part, "name", "") for part in definition.node.body}
+    return "hybrid_forward" in methods or any("Block" in base.text for base in bases)
+
+
+def _is_a_setting(notebook: Notebook, dtype: str) -> bool:
+    """Whether the user names the dtype anywhere but directly in a library's call."""
+    for spot in notebook.everywhere():
+        if dtype in (getattr(spot.node, "value", None), getattr(spot.node, "attr", None)):
+            holder = next(s for s in spot.ancestors() if not isinstance(s.node, ast.keyword))
+            if not _takes_it(calls.resolve(holder)):
+                return True
+    return False
+
+
+def _takes_it(callee: calls.Callee) -> bool:
+    is_library = callee.may_be_mxnets or callee.module.startswith("numpy")
+    return is_library and callee.name not in ("", "add_argument")

@@ -29,7 +29,10 @@ class Fingerprint(NamedTuple):
             return False
         if len(self.lines) == len(other.lines):
             return (self.lines, self.ordinals) == (other.lines, other.ordinals)
-        return set(self.lines) < set(other.lines)
+        is_wrapped = bool(self.block) and set(other.lines) < set(
+            self.lines
+        )  # by a layer's new class
+        return is_wrapped or set(self.lines) < set(other.lines)
 
     def is_same(self, other: Fingerprint | None) -> bool:
         return other is not None and self.dtypes == other.dtypes and self.is_at_same_call(other)

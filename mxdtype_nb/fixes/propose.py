@@ -23,7 +23,7 @@ from mxdtype_nb.fixes.cell import conversions
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.edits.edit import Edit
 from mxdtype_nb.fixes.edits.run_in import RunCallIn, RunLayersIn
-from mxdtype_nb.fixes.pinning import pinned_function
+from mxdtype_nb.fixes.pinning import pinned
 from mxdtype_nb.fixes.proposal import Fingerprint, Proposal, Splice
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
@@ -58,7 +58,7 @@ class Proposer:
         return kept
 
     def master_copies(self) -> tuple[Proposal, ...]:
-        """For a step of an optimizer on float16 weights, though it is at no fault."""
+        """The proposals that give an optimizer master copies, though it is at no fault."""
         situation = Situation(self.trace, self.fault, "underflow", self.alike)
         return tuple(self.proposal(draft, None) for draft in drafting.master_copies(situation))
 
@@ -75,17 +75,17 @@ class Proposer:
             for step in self.trace.readers(value)
             if value.parameter and step.scope
         }
-        pinned = pinned_function(changes)
+        tied = pinned(self.trace.notebook, changes)
         return Proposal(
             draft.edit.title,
             "; ".join(
-                filter(None, [draft.edit.cost, pinned and f"{pinned} is then tied to that dtype"])
+                filter(None, [draft.edit.cost, tied and f"{tied} is then tied to that dtype"])
             ),
             editing.apply(changes),
             priority._replace(
                 corrupts=priority.corrupts or flow.rounds_indices,
                 reaches_too_far=priority.reaches_too_far
-                or bool(pinned)
+                or bool(tied)
                 or self._changes_healthy_calls(flow),
                 further_edits=len(flow.faults),
             ),

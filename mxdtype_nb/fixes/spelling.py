@@ -245,10 +245,10 @@ def literals(trace: Trace, spot: Spot, number: float, depth: int = 3) -> Iterato
         ):
             yield part
         elif depth and isinstance(part.node, (ast.Name, ast.Attribute)):
-            is_array = lookup.values_in(lookup.held(part))
-            for found in [] if is_array else names.assignments(trace.notebook, part)[:1]:
-                if not isinstance(found.value.node, names.DEFINITIONS):
-                    yield from literals(trace, found.value, number, depth - 1)
+            holds_array = lookup.values_in(lookup.held(part))
+            found = [] if holds_array else names.assignments(trace.notebook, part)
+            if found and not isinstance(found[0].value.node, names.DEFINITIONS):
+                yield from literals(trace, found[0].value, number, depth - 1)
 
 
 def modules_at(spot: Spot) -> dict[str, str]:

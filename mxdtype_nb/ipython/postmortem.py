@@ -42,6 +42,6 @@ def explain_error(error: BaseException, mode: Mode) -> None:
             report = dataclasses.replace(report, notes=(_NEEDS_WATCHING, *report.notes))
         elif not report.findings:
             note = f"The last exception ({type(error).__name__}) is not known to be a dtype error."
-            report = Report(notes=(note, *[_NEEDS_WATCHING] * is_late))
+            report = Report(notes=(note, _NEEDS_WATCHING) if is_late else (note,))
         latest.keep(report)
         display.show(report)

@@ -25,7 +25,7 @@ _SUBSTITUTES = (
 
 
 def clean(text: str) -> str:
-    """Only single spaces and single line breaks remain."""
+    """The text with only single spaces and single line breaks."""
     if not isinstance(text, str):
         raise InputError(f"the error's text must be a str, not {type(text).__name__}")
     if len(text) > MAX_CHARACTERS:

@@ -47,7 +47,7 @@ _FLOAT32_IMAGE = "This transformation only supports float32. Consider calling it
 
 
 def _assertions(*conditions: str) -> list[str]:
-    """They have no message. IPython also prints the lines around the one that failed."""
+    """The patterns for assertions with no message, whose lines IPython prints among others."""
     forms = ("assert {} {{marks:carets}} AssertionError", "-> {{line:index}} assert {}")
     return [form.format(condition) for condition in conditions for form in forms]
 

@@ -64,7 +64,7 @@ def explain(text: str) -> Report:
 
 
 def _is_binary(text: str) -> bool:
-    """Of packed bytes, one in twelve is a control character that no terminal uses."""
+    """Whether it is packed bytes, of which one in twelve is a control that no terminal uses."""
     start = text[:_SAMPLE]
     return len(_CONTROL.findall(start)) > len(start) / 100
 

@@ -16,7 +16,7 @@ _PROCESS = re.compile(r"^\[?\d+[:\]](?!\d)|\[\d+,\d+\]|(?:rank|pid)\W?\d+|^\S+ \
 
 
 def without_prefixes(text: str) -> str:
-    """For tidy text. Lines of several processes are also taken apart, as they may interleave."""
+    """The tidy text without its line prefixes, and with each process's lines together."""
     forms = _forms(text)
     if not forms:
         return text

@@ -63,7 +63,7 @@ def _strings(document: Any) -> Iterator[str]:
 
 
 def _outputs(cells: list[Any]) -> Iterator[str]:
-    """Not the cells' sources: an error that is only quoted there did not happen."""
+    """A notebook's outputs. An error that is only quoted in a cell's source did not happen."""
     for cell in cells:
         outputs = cell.get("outputs") if isinstance(cell, dict) else None
         for output in outputs if isinstance(outputs, list) else ():

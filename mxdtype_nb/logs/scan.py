@@ -67,7 +67,7 @@ def _hits_between(text: str, start: int, end: int) -> list[Hit]:
     found: dict[int, Hit] = {}
 
     def keep(hit: Hit, margin: int) -> Hit | None:
-        """If its place is taken, the hit that has it."""
+        """The hit that has its place already; or None, and then it is kept."""
         left, right = hit.start - start, min(hit.end, end) - start
         first_taken = taken.find(1, left, right + margin)
         if first_taken >= 0:
@@ -132,7 +132,8 @@ def _operator_before(text: str, position: int) -> dict[str, str]:
     """The node named by an "Error in operator" that opens this very message."""
     before = text[max(0, position - 600) : position]
     for wording in _OPERATORS if _OPERATORS[0].anchor in squeeze(before) else ():
-        for match in list(wording.find(before, 0, len(before)))[-1:]:
+        if matches := list(wording.find(before, 0, len(before))):
+            match = matches[-1]
             times = re.findall(r"\[\d\d:\d\d:\d\d\]", squeeze(before[match.start() :]))
             if "Error" not in squeeze(before[match.end() :]) and len(times) < 2:
                 return {"op": wording.read(match)["op"]}

@@ -17,7 +17,8 @@ def _bare_assertion(error: BaseException) -> str:
     """Some of MXNet's assertions have no message, so only their line tells what failed."""
     if not isinstance(error, AssertionError) or error.args:
         return ""
-    for frame, line in list(traceback.walk_tb(error.__traceback__))[-1:]:
+    if frames := list(traceback.walk_tb(error.__traceback__)):
+        frame, line = frames[-1]
         if str(frame.f_globals.get("__name__")).startswith("mxnet."):
             return f"{traceback.FrameSummary(frame.f_code.co_filename, line, '').line}\n"
     return ""

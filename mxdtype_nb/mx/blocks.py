@@ -99,7 +99,7 @@ def parameter_dtype(parameter: Any) -> str | None:
 
 
 def width(block: Any) -> Any:
-    """Of a Dense layer or a convolution, the first argument that it was made with."""
+    """The first argument that a Dense layer or a convolution was made with."""
     return vars(block).get("_units") or vars(block).get("_channels")
 
 
@@ -109,7 +109,7 @@ def runs_users_code(block: Any) -> bool:
 
 
 def hybridize_call(block: Any) -> str | None:
-    """If `block` is hybridized, the call that does so afresh, with the same options."""
+    """The call that hybridizes the block afresh with its options; None if it is not hybridized."""
     if not vars(block).get("_active"):
         return None
     flags = [f"{name}=True" for name, value in dict(block._flags).items() if value is True]

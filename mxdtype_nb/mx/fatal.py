@@ -99,7 +99,7 @@ _MIXED_BACKWARD = ("_npi_true_divide", "_npi_add", "_npi_subtract", "_npi_multip
 
 @functools.lru_cache(maxsize=None)
 def rules() -> dict[str, Danger]:
-    """By operator, for the installed release."""
+    """The dangers of the installed release, by operator."""
     if release() >= (2, 0):
         return {**_ALWAYS, **dict.fromkeys(_NO_BFLOAT16, _any_bfloat16)}
     return {**_ALWAYS, **_BEFORE_2_0, **(_UP_TO_1_6 if release() < (1, 7) else {})}

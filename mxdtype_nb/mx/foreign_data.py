@@ -52,11 +52,14 @@ class ForeignData(NamedTuple):
             return []
         are_whole = all(isinstance(item, numbers.Integral) for item in items)
         fits = all(-(2**63) <= item < 2**63 for item in items)
-        return ["int64"] * fits if are_whole else ["float64"] * (own.kind == "O")
+        if are_whole:
+            return ["int64"] if fits else []
+        return ["float64"] if own.kind == "O" else []
 
     @property
     def odd_item(self) -> tuple[int, Any] | None:
-        """Of ragged or mixed items, the position of the first of the rarest form, and the item."""
+        """The first item of the rarest form, with its position, if the items are ragged or
+        mixed."""
         items = list(self.array) if self.array.dtype.kind == "O" and self.array.ndim else []
         forms = list(map(form_of, items))
         counts = collections.Counter(forms).most_common()

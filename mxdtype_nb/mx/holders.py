@@ -25,7 +25,7 @@ class Held(NamedTuple):
 
     @property
     def path(self) -> list[Held]:
-        """From the variable to itself."""
+        """Its holders, from the variable to itself."""
         return [*(self.holder.path if self.holder else ()), self]
 
     @property

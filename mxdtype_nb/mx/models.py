@@ -135,7 +135,7 @@ def _has_gradient(array: Any) -> bool:
 
 
 def optimizer_states(owner: Any) -> list[Any]:
-    """Of each weight that a Trainer or a Module has updated; none for anything else."""
+    """The state of each weight that a Trainer or a Module has updated."""
     updaters = owner._updaters if is_trainer(owner) else []
     if is_module(owner):
         updaters = list(filter(None, [vars(owner).get("_updater")]))
@@ -149,13 +149,13 @@ def updaters_code(trainer: Any) -> str:
 
 
 def puts_master_first(optimizer: Any) -> bool:
-    """In the state of a weight that has a master copy. The SGDs of 1.x have it the other way."""
+    """Whether a weight's master copy comes first in its state. In the SGDs of 1.x it does not."""
     base = mxnet().optimizer.Optimizer
     return type(optimizer).create_state_multi_precision is base.create_state_multi_precision
 
 
 def optimizer_of(trainer: Any) -> Any:
-    """None if this is no Trainer."""
+    """A Trainer's optimizer; None for anything else."""
     return vars(trainer).get("_optimizer") if is_trainer(trainer) else None
 
 

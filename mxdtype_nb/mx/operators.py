@@ -147,7 +147,7 @@ def signature(call: Call) -> Signature:
 
 
 def _documented_inputs(op: str) -> tuple[str, ...]:
-    """As the docstring that MXNet generates has them. The arrays in a list have no names."""
+    """The names of the inputs in MXNet's generated docstring. The arrays in a list have none."""
     text = getattr(mxnet().nd.op, op, None).__doc__ or ""
     return tuple(re.findall(r"^ *(\w+) : NDArray$", text.partition("Returns\n")[0], re.M))
 

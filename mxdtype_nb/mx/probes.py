@@ -21,7 +21,7 @@ _MOST_ELEMENTS = 1 << 28  # in all the operands of a call
 
 
 def probe(call: Call, given: DTypes, layouts: Sequence[Layout], backward: bool) -> Verdict:
-    """It is never `refused`: the error may have other causes than the dtypes."""
+    """The verdict on dummy inputs. It is never `refused`: an error may have other causes."""
     if ops.waits_for_other_devices(call.op):
         call = call.with_attrs(ndev="1", key="mxdtype-probe")
     for smaller in _shrunk(layouts):

@@ -86,7 +86,7 @@ def callers(frame: FrameType | None) -> Iterator[LiveFrame]:
 
 
 def unwound(traceback: TracebackType | None) -> list[LiveFrame]:
-    """Like `callers`, for the frames that an exception has left."""
+    """The frames that an exception has left, innermost first."""
     entries = []
     while traceback:
         if OWNERS[traceback.tb_frame.f_code.co_filename] in (Owner.USER, Owner.LIBRARY):

@@ -44,7 +44,7 @@ def text_of(symbol: Any) -> str:
 
 
 def graph_of(symbol: Any, device: str = "") -> Graph:
-    """Only its variables have dtypes. Those that declare none are left to be inferred."""
+    """The symbol's graph, in which only the variables have dtypes: declared, or to be inferred."""
     graph = symbol_json.parse(json.loads(text_of(symbol), strict=False), device)
     for step in graph.steps:
         symbol_json.complete_outputs(step, operators.signature(step.call).outputs)

@@ -19,7 +19,7 @@ from mxdtype_nb.mx.loading import imported, mxnet
 
 
 def drain_own(arrays: Iterable[Any] = ()) -> Exception | None:
-    """Like `drain`; but while another thread may be using MXNet, it waits only for `arrays`."""
+    """The pending error. While another thread may be using MXNet, it waits only for `arrays`."""
     if not imported() or not is_engine_shared():
         return drain()
     errors = []

@@ -54,7 +54,7 @@ def detach(channel: int, folder: str, on_gpu: bool) -> None:
 
 
 def confine(folder: str) -> Scratch:
-    """From here on this thread can change only `folder`, and reach no other process."""
+    """The scratch folder. From here on this thread changes nothing else, and reaches no process."""
     has_landlock = landlock.version() > 0
     writer: Writer = (lambda action: action()) if has_landlock else _unconfined_thread()
     try:
@@ -75,8 +75,9 @@ def confine(folder: str) -> Scratch:
 
 
 def _unconfined_thread() -> Writer:
-    """Without Landlock, the kernel cannot tell the scratch folder from any other. So all writes
-    by path are forbidden, but for this one thread, which runs nothing of the user's."""
+    """A writer for the scratch folder, which without Landlock the kernel cannot tell from any
+    other. All writes by path are forbidden, but for its thread, which runs nothing of the
+    user's."""
     thread = ThreadPoolExecutor(1)
     thread.submit(int).result()
     return lambda action: thread.submit(action).result()

@@ -71,5 +71,7 @@ def privatize_mappings() -> None:
 
 
 def _map(address: int, size: int, descriptor: int = -1, offset: int = 0) -> None:
-    flags = mmap.MAP_PRIVATE | _MAP_FIXED | _MAP_NORESERVE | mmap.MAP_ANONYMOUS * (descriptor < 0)
+    flags = mmap.MAP_PRIVATE | _MAP_FIXED | _MAP_NORESERVE
+    if descriptor < 0:
+        flags |= mmap.MAP_ANONYMOUS
     libc.call("mmap", address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset)

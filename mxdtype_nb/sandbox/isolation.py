@@ -52,7 +52,7 @@ class Isolated(Generic[Result]):
             self._on_result(result)
 
     def _run_forked(self, supervisor: Supervisor) -> bool:
-        """If a copy crashes in an attempt, the next one leaves that out."""
+        """Whether the work came to its end. What crashes one copy is left out of the next."""
         job = functools.partial(_serve, self._work, supervisor)
         while len(supervisor.deadly) < _MOST_CRASHES:
             attempt = None

@@ -28,7 +28,9 @@ def version() -> int:
 
 def restrict(folder: str, writable_files: Iterable[str]) -> None:
     """Anything may happen in `folder`. What exists at or below the other paths may be written."""
-    changes = _WRITE_FILE | _REMOVE_AND_MAKE | _MOVE_BETWEEN_FOLDERS * (version() > 1)
+    changes = _WRITE_FILE | _REMOVE_AND_MAKE
+    if version() > 1:
+        changes |= _MOVE_BETWEEN_FOLDERS
     ruleset = _syscall(_CREATE_RULESET, struct.pack("=Q", changes), 8, 0)
     for path, rights in {folder: changes, **dict.fromkeys(writable_files, _WRITE_FILE)}.items():
         place = os.open(path, os.O_PATH)

@@ -1,4 +1,4 @@
-"""What the two ways to start a confined process, `fork` and `helper`, have in common."""
+"""What the two ways to start a confined process, `fork` and `new_process`, have in common."""
 
 from __future__ import annotations
 

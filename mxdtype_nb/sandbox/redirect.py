@@ -163,7 +163,7 @@ def _with_path(args: tuple[Any, ...], position: int, path: str) -> tuple[Any, ..
 
 
 def _open_through_os(original: Function, *args: Any, **kwargs: Any) -> Any:
-    """With an opener, the file still has the name that the user gave."""
+    """An ``open`` that uses an opener, so that the file keeps the name which the user gave."""
     return original(*args, **{**kwargs, "opener": kwargs.get("opener") or os.open})
 
 

@@ -30,7 +30,7 @@ class Scratch:
         self.changed.clear()
 
     def absolute(self, path: str) -> str:
-        """As the user's code knows it, even after a `chdir` into a folder that it has made."""
+        """The path as the user's code knows it, even after a `chdir` into a folder that it made."""
         path = os.path.abspath(path)
         return path[len(self._root) :] if path.startswith(self._root + os.sep) else path
 

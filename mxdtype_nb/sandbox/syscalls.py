@@ -70,7 +70,9 @@ def _allowed(seccomp: Any, has_landlock: bool) -> Iterator[tuple[Any, ...]]:
         return seccomp.Arg(position, seccomp.MASKED_EQ, mask, value)
 
     groups = [_DESCRIPTORS, _LOOKING, _MEMORY, _THREADS, _UNCONNECTED_SOCKETS]
-    for name in " ".join(groups + [_GUARDED_BY_LANDLOCK] * has_landlock).split():
+    if has_landlock:
+        groups.append(_GUARDED_BY_LANDLOCK)
+    for name in " ".join(groups).split():
         yield (name,)
     yield "clone", masked(0, _CLONE_THREAD, _CLONE_THREAD)
     yield "socket", seccomp.Arg(0, seccomp.EQ, _AF_UNIX)

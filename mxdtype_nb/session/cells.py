@@ -18,7 +18,7 @@ _CELL = ("<module>", "<cell line")
 
 
 def shell() -> Any:
-    """None outside IPython."""
+    """The running IPython shell, or None."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
@@ -37,7 +37,7 @@ def to_python(ipython: Any, raw: str, body: str) -> str:
 
 
 def _bare(text: str) -> str:
-    """Without prompts or indentation, which IPython may drop before it calls a magic."""
+    """The text without prompts or indentation, which IPython may drop before it calls a magic."""
     return "\n".join(without_prompt(line).strip() for line in split_lines(text)).rstrip()
 
 
@@ -84,7 +84,7 @@ def _line_of(error: BaseException, ipython: Any, number: int) -> int:
     cell = document(ipython, number, ipython.history_manager.input_hist_raw[number])
     header = len(cell.python) - len(cell.python.lstrip("\n"))  # %%time counts from below itself
     lines = [
-        line + header * (frame.f_code.co_filename in TIMED)
+        line + header if frame.f_code.co_filename in TIMED else line
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_globals is ipython.user_global_ns and frame.f_code.co_name.startswith(_CELL)
         if frame.f_code.co_filename not in TIMED or cell.is_under_a_magic

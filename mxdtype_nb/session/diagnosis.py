@@ -71,7 +71,7 @@ def new_trace(
 
 
 def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Iterator[Diagnosis]:
-    """Ever fuller ones. Without `describes` there is only one, with proposals but no report."""
+    """Each diagnosis, ever fuller. Without `describes` there is one, with proposals alone."""
     if run.error is None:
         yield from _of_values(run, supervisor, describes)
         return
@@ -161,7 +161,7 @@ def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Di
 def _only_the_finding(
     known: Diagnosis, trace: Trace, fault: Fault, text: str, raised: Place | None
 ) -> Diagnosis:
-    """In a large model, the graph and the proposals take longer than all the rest."""
+    """A first diagnosis, since in a large model the graph and the proposals take longest."""
     blame = next(iter(blames(trace, fault)), None)
     finding = findings.finding_for(trace, fault, blame, (), TraceDrawing(trace, ()), text)
     return dataclasses.replace(known, report=Report((findings.raised_at(finding, raised),)))
@@ -219,12 +219,13 @@ def _advice(finished: Failure, supervisor: Supervisor) -> tuple[Proposal, ...]:
     step = next(filter(lacks_master_copies, finished.recorder.steps.values()))
     with new_trace(finished.cells, (), finished.mode.as_gpu, supervisor) as trace:
         trace.replace_graph(Graph([step]))
+        trace.source.spots(step.stack)  # this reads the user's files, which may hold its options
         fault = Fault(step, step.dtypes, Verdict(), backward=False)
         return propose.Proposer(trace, fault, (), [fault]).master_copies()
 
 
 def from_text(error: BaseException) -> Report:
-    """For an error that no recorded call explains."""
+    """The report that the text alone gives, for an error that no recorded call explains."""
     clue = logs.decode(logs.text_of(error))
     entries = stacks.unwound(error.__traceback__)
     is_users_own = entries and stacks.OWNERS[entries[0][0].f_code.co_filename] is stacks.Owner.USER

@@ -49,7 +49,7 @@ class DiagramExplorer:
         return self._forecast(choices).outcome
 
     def code(self, choices: Sequence[Choice]) -> Fix:
-        """As for a report's fix, the search adds the edits that further faults call for."""
+        """The choices as a tried fix, with the edits that further faults call for."""
         if self._setting is None or self._setting.diagnosis.aftermath is None:
             raise InputError("this graph does not come from a model in a cell")
         diagnosis, cells = self._setting.diagnosis, self._setting.cells

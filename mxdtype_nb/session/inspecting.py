@@ -109,7 +109,7 @@ def _of_object(
         with diagnosis.new_trace(documents, callers, mode.as_gpu, supervisor) as trace:
             evidence = _recorded(trace, model, inputs, callers)
             left = aftermath.of_inspection(evidence, stacks.capture(callers, Recorder().value_of))
-            notes = (EMULATED,) * mode.as_gpu
+            notes = (EMULATED,) if mode.as_gpu else ()
             known = Diagnosis(Report(notes=notes), aftermath=left, has_replayed=True)
             fed = [] if blocks.is_block(model) else inspected.data_names(model)
             yield from _diagnoses(evidence, LocatedDrawing(trace, fed=fed), known)
@@ -164,7 +164,7 @@ def _measure(
 def _diagnoses(
     evidence: Evidence, drawing: LocatedDrawing, known: Diagnosis
 ) -> Iterator[Diagnosis | InputError]:
-    """Only the first finding's fixes get trials, which go on to the other faults."""
+    """Each diagnosis, with one more finding. Only the first finding's fixes get trials."""
     trace, notes = evidence.trace, known.report.notes
     faults = propagate(trace.graph, trace.rules).faults
     if evidence.stopped_by and not faults:
@@ -190,6 +190,6 @@ def _in_trial(model: Any, inputs: Sequence[Any], values: bool) -> Report:
         return Report()
     with muted(), diagnosis.new_trace((), (), False, Supervisor(float("inf"))) as trace:
         _recorded(trace, model, inputs, [])
-        for fault in propagate(trace.graph, trace.rules).faults[:1]:
-            raise mxnet().MXNetError(refusal(fault.step.call.op, fault.dtypes))
+        if faults := propagate(trace.graph, trace.rules).faults:
+            raise mxnet().MXNetError(refusal(faults[0].step.call.op, faults[0].dtypes))
     return Report()

@@ -60,7 +60,8 @@ def offering(cell_text: str) -> tuple[Finding, Fix] | None:
 def keep(report: Report) -> None:
     global _report, _failure
     _report = report
-    for finding in report.findings[:1]:
+    if report.findings:
+        finding = report.findings[0]
         _failure, _times[finding.key] = report, time.time()
         _by_cell.update({finding.cell: finding} if finding.cell else {})
 

@@ -19,10 +19,10 @@ from mxdtype_nb.mx import devices, quirks, stacks
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.records.finding import Finding, Fix
 from mxdtype_nb.report import Report
-from mxdtype_nb.sandbox import fork
-from mxdtype_nb.sandbox.helper import Helper
+from mxdtype_nb.sandbox import fork, new_process
 from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.sandbox.main_module import Command
+from mxdtype_nb.sandbox.server import Server
 from mxdtype_nb.session import cells, latest
 from mxdtype_nb.session import diagnosis as diagnosing
 from mxdtype_nb.session.diagnosis import Run
@@ -67,7 +67,9 @@ def analyze(run: Run, progress: Progress) -> Report:
         report = tried(Setting(isolated.best, run.cells, run.mode, on_gpu), progress)
     if isolated.best:
         latest.note_setting(report, Setting(isolated.best, run.cells, run.mode, on_gpu))
-    notes = [*[EMULATED] * run.mode.as_gpu, *notes] if report.findings or report.graph else []
+    if run.mode.as_gpu:
+        notes.insert(0, EMULATED)
+    notes = notes if report.findings or report.graph else []
     return dataclasses.replace(
         report,
         notes=(*notes, *report.notes, *(run.measured.notes if run.measured else ())),
@@ -134,9 +136,10 @@ def _verifier(
     if sys.platform != "linux":
         raise OutOfTrials("a trial can be confined only on Linux")
     subject = session or _script_command()
-    with contextlib.closing(Helper(on_gpu, diagnosing.__name__)) as helper:
+    with contextlib.closing(Server()) as server:
         forking = fork.launch if fork.is_safe(on_gpu) else None
-        runner = TrialRunner(forking, helper.launch, diagnosing.of_trial, mode, seconds)
+        anew = functools.partial(new_process.launch, server, on_gpu)
+        runner = TrialRunner(forking, anew, diagnosing.of_trial, mode, seconds)
         yield (
             ScriptVerifier(runner, subject)
             if isinstance(subject, Command)
@@ -214,8 +217,9 @@ def _uses_gpu(run: Run) -> bool:
 
 
 def _from_numbers_alone(run: Run) -> Report:
-    """If the diagnosis has failed, what the checks showed still holds."""
-    for suspect in run.measured.harmful[:1] if run.measured else ():
+    """The report of what the checks showed, for when the diagnosis has failed."""
+    if run.measured and run.measured.harmful:
+        suspect = run.measured.harmful[0]
         verdict, op = verdict_on(suspect), suspect.step.call.op
         kind, dtypes = verdict.kind or "overflow", (suspect.symptom.dtype,)
         return Report((Finding(kind, verdict.headline, dtypes, op, meaning=verdict.meaning),))

@@ -28,12 +28,13 @@ class Progress:
         """Use the time in which another process does the work."""
 
     def slow(self) -> None:
-        self._say(*[_DIAGNOSING] * (not self._has_finding))
+        self._say(*([] if self._has_finding else [_DIAGNOSING]))
 
     def found(self, report: Report) -> None:
         for finding in report.findings[: not self._has_finding]:
             self._has_finding = True
-            self._say(f"mxdtype: {finding.headline}{f' ({finding.fault})' * bool(finding.fault)}")
+            where = f" ({finding.fault})" if finding.fault else ""
+            self._say(f"mxdtype: {finding.headline}{where}")
 
     def trying(self, title: str) -> None:
         self._say(f"mxdtype: trying a fix: {title}")

@@ -33,7 +33,7 @@ def script(path: str, args: Sequence[str]) -> Command:
 
 
 def module(name: str, args: Sequence[str]) -> Command:
-    """As for ``python -m``, this imports the packages above it."""
+    """The command for a module. As ``python -m`` does, this imports the packages above it."""
     sys.path[0] = os.getcwd()
     loading.patch_numpy()
     try:
@@ -103,7 +103,8 @@ def page_of_this_process(page: Path) -> Path:
     stem = page.stem if rank is None else f"{page.stem}.rank{rank}"
     number = 1
     while True:
-        candidate = page.with_name(f"{stem}{f'.{number}' * (number > 1)}{page.suffix}")
+        name = f"{stem}.{number}" if number > 1 else stem
+        candidate = page.with_name(name + page.suffix)
         try:
             candidate.touch(exist_ok=False)
         except FileExistsError:

@@ -234,7 +234,7 @@ class Watch:
             return
         notes = measured.notes if measured else self._hints()
         if notes:
-            more = f" (last_report() has {len(notes) - 1} more)" * (len(notes) > 1)
+            more = f" (last_report() has {len(notes) - 1} more)" if len(notes) > 1 else ""
             print(f"mxdtype: {notes[0]}{more}", file=sys.stderr)
         if latest.last_report() is self._report_before:
             version = mxnet().__version__

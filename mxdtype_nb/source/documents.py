@@ -25,7 +25,7 @@ Position = Tuple[int, int]
 
 
 def split_lines(text: str) -> list[str]:
-    """As Python's parser does; `str.splitlines` also breaks at form feeds and the like."""
+    """The lines as Python's parser has them; `str.splitlines` also breaks at form feeds."""
     return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text)
 
 
@@ -105,7 +105,7 @@ class Document:
 
     @functools.cached_property
     def _rows(self) -> dict[int, int]:
-        """For each line number of `python`, the index of its line in `lines`."""
+        """The index in `lines` for each line number of `python`."""
         if self.python == self.text:
             return {index + 1: index for index in range(len(self.lines))}
         sides = self.python_lines, self.plain_lines
@@ -193,7 +193,7 @@ class Spot:
 
     @property
     def spelled_name(self) -> str:
-        """Of a call, the last name before the brackets. `diagnose.calls` says what it means."""
+        """A call's last name before the brackets. `diagnose.calls` says what it means."""
         function = self.node.func if isinstance(self.node, ast.Call) else None
         return str(getattr(function, "attr", None) or getattr(function, "id", ""))
 
@@ -226,12 +226,12 @@ class Spot:
 
     @property
     def index(self) -> Spot:
-        """Of a subscript, what is between the brackets. Python 3.8 wraps that in an Index."""
+        """What is between a subscript's brackets. Python 3.8 wraps that in an Index."""
         inner = self.node.slice
         return self.at(inner.value if type(inner).__name__ == "Index" else inner)
 
     def item(self, key: object) -> Spot | None:
-        """Of a dict that is written out, the value under a constant key."""
+        """The value under a constant key, in a dict that is written out."""
         pairs = zip(self.node.keys, self.node.values) if isinstance(self.node, ast.Dict) else ()
         found = (v for k, v in pairs if isinstance(k, ast.Constant) and k.value == key)
         return next(map(self.at, found), None)

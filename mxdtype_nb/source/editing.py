@@ -19,7 +19,7 @@ class Uneditable(Exception):
 
 
 class Change(NamedTuple):
-    """Text in place of a slice of a document. Kinds of fix make them, and `apply` joins them."""
+    """Text in place of a slice of a document. Edits make them, and `apply` joins them."""
 
     document: Document
     start: int

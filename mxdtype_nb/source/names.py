@@ -22,7 +22,7 @@ class Assignment(NamedTuple):
 
 
 def assignments(notebook: Notebook, use: Spot, callers: Sequence[Spot] = ()) -> list[Assignment]:
-    """For a Name or an Attribute, the likeliest first. `callers` are the calls on the stack."""
+    """What a name or an attribute was given, the likeliest first. `callers` are on the stack."""
     if isinstance(use.node, ast.Attribute):
         stores = [
             spot

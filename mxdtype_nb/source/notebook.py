@@ -74,7 +74,7 @@ class Notebook:
             return None
         path = os.path.abspath(filename)
         relative = os.path.relpath(path) if path.startswith(os.getcwd() + os.sep) else path
-        text = "\ufeff" * (encoding == "utf-8-sig") + python
+        text = "\ufeff" + python if encoding == "utf-8-sig" else python
         return Document(relative, text, python, self._globals(filename))
 
     def _globals(self, filename: str) -> Mapping[str, Any]:
@@ -103,7 +103,7 @@ class Notebook:
 
 
 def _is_compiled_from(code: CodeType, document: Document) -> bool:
-    """As far as can be seen from where the function starts."""
+    """Whether the document has this function, as far as can be seen from where it starts."""
     if code.co_name.startswith("<"):
         return True
     return any(

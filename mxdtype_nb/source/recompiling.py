@@ -70,12 +70,12 @@ def in_cell(position: Instruction, cell: Document) -> Instruction:
 
 
 def _in_module(position: Instruction, statements: slice) -> Instruction:
-    """Before Python 3.11, `executing` follows only whole statements, and not a cell's value."""
+    """The same instruction in its whole statement, which `executing` needs before Python 3.11."""
     code = position.code
     if code.co_name != "<module>" or hasattr(code, "co_positions"):
         return position
     body = _parsed("".join(linecache.getlines(code.co_filename))).body[statements]
-    for fresh in _codes(ast.Module(body, []), code.co_filename)[:1]:
+    if fresh := next(iter(_codes(ast.Module(body, []), code.co_filename)), None):
         ours, theirs = (list(zip(_outline(side), _lines(side))) for side in (code, fresh))
         index = _index(position)
         for old, new, size in difflib.SequenceMatcher(
@@ -132,7 +132,7 @@ def _of_whole_file(file: Document, filename: str) -> list[CodeType]:
 
 @functools.lru_cache(maxsize=16)
 def _of_each_definition(file: Document, filename: str) -> list[CodeType]:
-    """Without the imports above it, a function is compiled to other instructions."""
+    """Each definition's code by itself, which without the imports has other instructions."""
     alone = (ast.Module([node], []) for node in _outermost_definitions(file.tree))
     return [code for tree in alone for code in _codes(tree, filename)[1:]]
 
@@ -179,7 +179,8 @@ def _lines(code: CodeType) -> list[int]:
     starts, lines, line = dict(dis.findlinestarts(code)), [], code.co_firstlineno
     for part in dis.get_instructions(code):
         line = starts.get(part.offset) or line
-        lines += [line] * (part.opname not in _FOR_LAYOUT)
+        if part.opname not in _FOR_LAYOUT:
+            lines.append(line)
     return lines
 
 

@@ -82,7 +82,7 @@ class Statement(Spot):
 
 
 def statements_of(document: Document, opened: Position | None = None) -> list[Statement]:
-    """In place of an ``if`` that has `opened` in a branch come the statements of that branch."""
+    """The top-level statements. An ``if`` that has `opened` gives way to those of its branch."""
     return list(_statements(document, document.tree.body, opened))
 
 
@@ -124,7 +124,7 @@ def completed(document: Document) -> list[Statement]:
 
 @functools.lru_cache(maxsize=4096)
 def usage_of(node: ast.AST, until: Position | None = None) -> Usage:
-    """With `until`, that of the part which has run by the time that the code first gets there."""
+    """The names that it uses; with `until`, only before the code first gets there."""
     reader = _Reader(until)
     reader.visit(node)
     return reader.usage

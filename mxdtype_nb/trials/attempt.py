@@ -184,7 +184,7 @@ class Attempt:
             has_round_trip=trial.has_round_trip,
             reaches_too_far=any(proposal.priority.reaches_too_far for proposal in self.needed),
             further_edits=self.length - 1,
-            lacks_cell=bool(self.check.no_cell),
+            lacks_cell=bool(self.check.no_cell) and not self.has_master_copies,
         )
         gives_up = first.is_for_a_port and trial.values.weights and not self.keeps_float16
         if gives_up and prior.aim is Aim.KEEP_THE_PRECISION:

@@ -128,8 +128,8 @@ class Loader:
         return function
 
     def _recompiled(self, code: CodeType) -> CodeType | None:
-        """From the cell as the fix leaves it if that has the same function, so that a fault in it
-        is found in the new text. A function that the fix changes stays as it is."""
+        """The function's instrumented code, from the cell as the fix leaves it, so that a fault in
+        it is found in the new text. None for a function that the fix changes."""
         loaded = "".join(linecache.getlines(code.co_filename))
         if os.path.isfile(code.co_filename) and "ipykernel_" not in code.co_filename:
             return _from_file(code, loaded)
@@ -205,7 +205,7 @@ def _as_written_and_instrumented(source: str, path: str) -> tuple[Codes, Codes]:
 
 
 def _from_file(code: CodeType, source: str) -> CodeType | None:
-    """None if its file has been edited since the import."""
+    """The function's instrumented code; None if its file has been edited since the import."""
     if code.co_name == "<lambda>":  # several may start on one line
         return None
     written, instrumented = _as_written_and_instrumented(source, code.co_filename)

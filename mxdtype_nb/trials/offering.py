@@ -165,6 +165,8 @@ def _values(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[Observati
         yield Observation("finite in the passes that ran" if trial.cut else "finite")
     if far:
         yield Observation(f"far from the values of a wider dtype in {listing(far)}", False)
+    if values.lacks_master_copies and not attempt.defects:
+        yield Observation("float16 weights are trained without float32 master copies", None)
     if trial.has_round_trip:
         yield Observation("an array goes down to float16, and only comes back up", None)
     for dtype, count in values.weights.items():

@@ -137,7 +137,7 @@ def _turn(attempt: Attempt) -> tuple[Aim, bool]:
 
 
 def _is_worth_showing(attempt: Attempt, leader: Attempt) -> bool:
-    """Not if it changes the values, or needs many more edits for the same result."""
+    """Whether it keeps the values, and needs not many more edits than the leader."""
     proposals = attempt.proposals
     gives_up_in_steps = len(proposals) > 1 and all(p.gives_up_precision for p in proposals)
     is_long = attempt.prior.further_edits > leader.length

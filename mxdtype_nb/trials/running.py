@@ -129,7 +129,7 @@ class _Run:
         return variables
 
     def cells(self) -> list[Document]:
-        """Up to the one that was running, each with the trial's variables."""
+        """The cells up to the one that was running, each with the trial's variables."""
         cells, running = self._program.cells, self._program.pieces[self._position].document
         is_earlier = running in cells and not self._program.is_live
         for cell in cells:
@@ -175,7 +175,8 @@ class _Run:
         self._checker.is_paused = True
         measured = self._checker.conclude()
         self._has_nan_anyway = measured.has_nan_anyway
-        for suspect in measured.harmful[:1]:
+        if measured.harmful:
+            suspect = measured.harmful[0]
             self.measured, stack = measured, (suspect.graph or suspect.step).stack
             places = self._described([(frame.code.co_filename, frame.line) for frame in stack])
             trial = self._result("error", verdict_on(suspect).headline)
@@ -223,7 +224,8 @@ class _Run:
             error = None if is_done else self._execute(piece)
             if error is not None and not piece.may_fail:
                 return error
-            self._failures += [self._position] * (error is not None)
+            if error is not None:
+                self._failures.append(self._position)
         return drain() or failures.lost_error(self.recorder)[0]
 
     def _execute(self, piece: Piece) -> BaseException | None:

@@ -132,7 +132,7 @@ class Search:
     # The passes, in the order in which they are asked.
 
     def _with_master_copies(self) -> Iterator[Attempt]:
-        """Without them a float16 model runs, but may not learn."""
+        """The leader with master copies, without which a float16 model runs but may not learn."""
         leader = self.leader
         if leader.reach is Reach.FINISHED and not leader.needless:
             for proposal in leader.trial.advice:
@@ -167,13 +167,13 @@ class Search:
             yield from _untried(wide[:_MOST_REFERENCES])
 
     def _wider_run_again(self) -> Iterator[Attempt]:
-        """Before a difference from the wider run counts, see what differs from run to run."""
+        """The wider run once more, to see which values differ from run to run anyway."""
         wider = ranking.wider_run(self.attempts)
         if wider and any(ranking.far_from(wider, attempt) for attempt in self._candidates):
             yield dataclasses.replace(wider, stage=Stage.REPEAT)
 
     def _with_values_checked(self) -> Iterator[Attempt]:
-        """If only float32 has served: checks show the cause of an inf."""
+        """The nearest float16 attempts with their values checked, if only float32 has served."""
         leader = self.leader
         if not (leader.first.is_for_a_port and leader.prior.aim > Aim.KEEP_THE_PRECISION):
             return
@@ -194,7 +194,7 @@ class Search:
 
     def _other_proposals(self) -> Iterator[Attempt]:
         leader = ranking.key(self.leader, self.attempts)
-        for attempt in _untried(self._candidates):
+        for attempt in sorted(_untried(self._candidates), key=self._hoped):
             if ranking.could_lead(self._hoped(attempt), leader) and not self._would_stop_alike(
                 attempt
             ):

@@ -43,7 +43,7 @@ def hunks(edit: EditedText, context: int = 1) -> list[list[Line]]:
 def to_patch(edit: EditedText, folder: str = "") -> str:
     """A patch for ``git apply``. If that is not in the working directory, a comment says where."""
     folder = folder or os.path.dirname(edit.file) * os.path.isabs(edit.file)
-    comments = f"# Apply this in {printable(folder)}\n" * bool(folder)
+    comments = f"# Apply this in {printable(folder)}\n" if folder else ""
     if edit.encoding != "utf-8":
         comments += f"# This patch must be saved in {edit.encoding}, as --patch does\n"
     # No "diff --git" line: with one, git reads the paths from the top of the repository.

@@ -68,7 +68,7 @@ class IndexedDiagram:
 
 
 def _connected(graph: Diagram, report: Results) -> tuple[Node, ...]:
-    """Without the calls that read nothing and feed nothing, which only clutter a data flow."""
+    """The nodes, but for those that read nothing and feed nothing, which are only clutter."""
     read = {port.tensor for node in graph.nodes for port in node.inputs}
     at_fault = {node for finding in report.findings for node in finding.nodes}
     kept = (n for n in graph.nodes if n.inputs or n.id in at_fault or read.intersection(n.outputs))

@@ -126,7 +126,8 @@ def _command() -> list[str]:
 
 @functools.lru_cache(maxsize=16)  # the static report and the widget open on the same view
 def _run(command: tuple[str, ...], source: str, seconds: float) -> bytes:
-    """In another process: Graphviz cannot be interrupted, and its crash must spare the kernel."""
+    """Graphviz's output. It runs in another process, since it may crash and cannot be
+    interrupted."""
     try:
         done = subprocess.run(
             command,

@@ -33,7 +33,7 @@ class Heading(NamedTuple):
 
 
 def heading(report: Results, index: int = 0) -> Heading:
-    """With no finding, only a graph that was looked over is called healthy; else a note leads."""
+    """The first line. With no finding, only a graph that was looked over is called healthy."""
     if report.findings:
         return Heading(report.findings[index].headline, "fault", report.notes)
     if report.achieved:

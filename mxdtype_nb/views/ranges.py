@@ -44,7 +44,8 @@ class Plot(NamedTuple):
 
 
 def plot(report: Results) -> Plot | None:
-    """None if nothing was measured. Of too many layers, those at fault and the first are kept."""
+    """The plot, or None if nothing was measured. Of many layers, it has the first and the
+    faulty."""
     flow = IndexedDiagram(report)
     members: dict[object, list[int]] = {}
     for position, node in enumerate(flow.nodes):

@@ -86,7 +86,7 @@ def _label(flow: IndexedDiagram, tensor: Tensor) -> str:
 
 
 def warning(state: State) -> phrases.Heading | None:
-    """In place of an all-clear, which must not stand above a what-if that fails."""
+    """The heading for a what-if that fails, above which no all-clear may stand."""
     if state.flow.report.findings or not state.failing():
         return None
     failing = words.count(len(state.failing()), "operator")

@@ -28,9 +28,8 @@ def lacks_master_copies(step: Step) -> bool:
 
 def _hints(step: Step) -> Iterator[str]:
     if step.optimizer:
-        yield from [
-            "float16 weights were trained without multi_precision=True"
-        ] * lacks_master_copies(step)
+        if lacks_master_copies(step):
+            yield "float16 weights were trained without multi_precision=True"
         return
     for dtype in {value.dtype for value in step.outputs or step.inputs[-1:]} & ops.NARROW:
         constant = unholdable(step.call, dtype)

@@ -74,7 +74,7 @@ def _words(suspect: Suspect, op: str) -> tuple[str, str]:
         differ = f"they are near {number(gap.size)}, and differ by about {number(gap.spread)}"
         return f"{dtype} has too few digits to tell these numbers apart", differ
     if cause is Cause.FRACTION:
-        zeros = f"; {_percent(gap.erased)} of the numbers became 0" * bool(gap.erased)
+        zeros = f"; {_percent(gap.erased)} of the numbers became 0" if gap.erased else ""
         return f"{op} dropped the fractions, because its result is {dtype}", result + zeros
     if cause is Cause.UPDATES:
         what = f"updates of {suspect.subject}" if suspect.subject else f"changes made by {op}"

@@ -116,7 +116,7 @@ def _pattern(notebook: Notebook, spot: Spot, depth: int = _DEEPEST) -> str:
         return _filled(r"\{[^}]*\}", of(spot.receiver.node), map(of, node.args))
     if spot.spelled_name in ("Path", "join", "str") and node.args:
         return os.sep.join(map(of, node.args))
-    for assignment in names.assignments(notebook, spot)[:1]:
+    if assignment := next(iter(names.assignments(notebook, spot)), None):
         is_of_this_cell = assignment.value.document is notebook.cells[-1]
         if is_of_this_cell or lookup.held(spot) is None:
             is_text = assignment.whole and not isinstance(assignment.value.node, names.DEFINITIONS)

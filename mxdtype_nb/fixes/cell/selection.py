@@ -68,7 +68,7 @@ class Selection:
         return statement in self._revision.edited or self.runs_updated_code(statement)
 
     def _with_wrong_values(self) -> list[Statement]:
-        """If nothing stopped the cell, then a fix's further edits are for faults that have run."""
+        """The statements whose results are wrong, if nothing stopped the cell."""
         first, original = self.timeline.at_fault, self._revision.original
         if not first or not self._aftermath.is_silent:
             return []

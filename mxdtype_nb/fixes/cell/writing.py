@@ -74,7 +74,7 @@ def write(revision: Revision, conversions: Sequence[Conversion] = ()) -> FixCell
 def _needed(
     revision: Revision, statements: Sequence[Statement], conversions: Sequence[Conversion]
 ) -> list[Conversion]:
-    """Not those of a variable that the cell binds anew, or that served only a finished loop."""
+    """The conversions, but for variables that are bound anew or served only a finished loop."""
     inputs = revision.history.inputs_of(statements)
     unneeded = set().union(*(statement.usage.binds for statement in statements))
     for statement in revision.reached:

@@ -19,6 +19,7 @@ from mxdtype_nb.fixes.draft import Draft, Situation, at
 from mxdtype_nb.fixes.edits.cast_expression import CastExpression, Expression
 from mxdtype_nb.fixes.edits.edit import Spelling, literal
 from mxdtype_nb.fixes.edits.set_argument import SetArgument
+from mxdtype_nb.fixes.finders.creations import takes_dtype
 from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx.arrays import dtype_name, is_array
 from mxdtype_nb.source.documents import Spot
@@ -42,7 +43,8 @@ def where_computed(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         if not step or not call or not step.inputs or len(step.outputs) > 1:
             continue
         is_source = link.value is odd.root and ops.is_computation(step.call.op)
-        if step.call.op in ops.MAKE_ALIKE or (is_source and not ops.is_conversion(step.call.op)):
+        is_source &= not ops.is_conversion(step.call.op) and not takes_dtype(trace, call, step)
+        if is_source or step.call.op in ops.MAKE_ALIKE:
             dtype = spelling.dtype_at(situation, call, odd.target)
             yield Draft(CastExpression([Expression(call)], odd.source, dtype, {link.value}))
             return
@@ -164,6 +166,8 @@ def expression(trace: Trace, spot: Spot, value: Value, dtype: Spelling) -> Expre
         return Expression(spot)
     given = {step.dtypes for step in steps if step.call.op == ops.CAST}
     is_needless = name == "astype" and given == {(dtype.name,)}
+    if spot.function and not (lookup.is_literal(written) or dtype.follows or is_needless):
+        return Expression(spot)  # the function's callers choose that dtype
     instead = SetArgument(spot, value.dtype, dtype, written, is_needless=is_needless)
     return Expression(spot, instead=instead)
 

@@ -31,7 +31,7 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     is_computed = any(other.call.op != ops.PASS_ON for other in passed_through)
     if call is None or odd.root.parameter or (is_computed and not dtypes.is_float(odd.target)):
         return
-    if not _takes_dtype(trace, call, step) or not _can_make(trace, step, odd.target):
+    if not takes_dtype(trace, call, step) or not _can_make(trace, step, odd.target):
         return
     dtype = spelling.dtype_at(situation, call, odd.target)
     if not dtype.follows and spelling.ran_unwatched(trace, call, odd.origin.trail):
@@ -53,13 +53,7 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     if situation.symptom and data and is_shared and calls.name_of(call) == "array":
         own = Spelling(odd.target, f"{data.text}.dtype", follows=True)  # other fields pass here too
         yield at(place, SetArgument(call, odd.source, own))
-    # Integers that the author asked for in a shared function may be ids at its other calls.
-    are_ids = (
-        odd.origin.how is How.CHOSEN
-        and not dtypes.is_float(odd.source)
-        and dtypes.is_float(odd.target)
-    )
-    priority = Priority(reaches_too_far=are_ids and call.function is not None, place=place)
+    priority = Priority(reaches_too_far=_serves_others(trace, odd, call, dtype), place=place)
     yield Draft(SetArgument(call, odd.source, dtype, written, is_needless=is_needless), priority)
 
 
@@ -122,7 +116,7 @@ def for_its_output(situation: Situation) -> Iterator[Draft]:
     call = trace.source.issuer(step)
     if call is None or not step.call.writes or not trace.source.is_direct(step):
         return
-    if not call.argument("out") or not _takes_dtype(trace, call, step):
+    if not call.argument("out") or not takes_dtype(trace, call, step):
         return
     if trace.rules.check(step, given, call=operators.with_dtype(step.call, given[-1])).ran:
         dtype = spelling.dtype_at(situation, call, given[-1])
@@ -132,6 +126,20 @@ def for_its_output(situation: Situation) -> Iterator[Draft]:
 FOR_AN_OPERAND = (first_state, maker, declaration)
 FOR_A_RESULT = (maker, in_a_library)
 FOR_THE_CALL = (for_its_output,)
+
+
+def _serves_others(trace: Trace, odd: OperandToCast, call: Spot, dtype: Spelling) -> bool:
+    """Whether the call is in a function whose other callers may want the dtype as it is."""
+    written = calls.dtype_argument(call)
+    if not call.function or not written or dtype.follows:
+        return False
+    if lookup.is_literal(written):  # integers that the author asked for may be ids at another call
+        return not dtypes.is_float(odd.source) and dtypes.is_float(odd.target)
+    lender = written.at(written.node.value).text if lookup.is_borrowed(written) else ""
+    if not lender or not call.arguments[0].text.startswith(lender):
+        return True  # it is a setting, or a parameter
+    made = {value.dtype for step in trace.source.steps_under(call) for value in step.outputs}
+    return len(made) > 1 if made else len(names.calls_of(trace.notebook, call.function)) > 1
 
 
 def _can_make(trace: Trace, step: Step | None, dtype: str) -> bool:
@@ -148,7 +156,7 @@ def _signature(trace: Trace, call: Spot, step: Step | None) -> inspect.Signature
     return inspect.signature(function) if is_mxnet else None
 
 
-def _takes_dtype(trace: Trace, call: Spot, step: Step | None) -> bool:
+def takes_dtype(trace: Trace, call: Spot, step: Step | None) -> bool:
     if not call.is_call or any(keyword.arg is None for keyword in call.node.keywords):
         return False
     if calls.dtype_argument(call) or calls.name_of(call) in ("begin_state", "one_hot"):

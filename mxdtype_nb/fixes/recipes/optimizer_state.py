@@ -78,7 +78,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
 
 
 def master_copies(situation: Situation) -> Iterator[Draft]:
-    """With these, the optimizer computes in float32."""
+    """The draft that lets the optimizer compute in float32, on master copies."""
     trace, step = situation.trace, situation.fault.step
     optimizer = step.optimizer and step.optimizer()
     setup = _setup_call(trace, step, optimizer) if optimizer else None
@@ -86,11 +86,18 @@ def master_copies(situation: Situation) -> Iterator[Draft]:
         title = "Give the optimizer multi_precision=True"
         cost = "a float32 master copy of each float16 weight"
         conversion = functools.partial(_for_trainer, _MASTERS, optimizer)
+        if not step.passes_through("gluon/trainer.py"):
+            conversion = functools.partial(_for_optimizer, optimizer)
         yield Draft(
             Recipe(title, _add_masters(trace, setup), cost),
             claim=Claim.MASTER_COPIES,
             conversion=conversion,
         )
+
+
+def _for_optimizer(optimizer: Any, held: Held) -> str:
+    """Code for an optimizer that a Module is given, which makes its state only when it trains."""
+    return f"{held.code}.multi_precision = True" if held.thing is optimizer else ""
 
 
 def _for_trainer(template: str, optimizer: Any, held: Held) -> str:
@@ -104,7 +111,7 @@ def _for_trainer(template: str, optimizer: Any, held: Held) -> str:
 
 
 def _trainer_call(trace: Trace, optimizer: Any) -> Spot | None:
-    """As it was recorded; or else, if it ran unwatched, from the source."""
+    """The call that made the Trainer: as it was recorded, or else as the source tells."""
     recorded = trace.source.innermost(events.new_trainers.get(optimizer, ()))
     made = [c for c in calls.to(trace.notebook, "Trainer") if isinstance(c.parent.node, ast.Assign)]
     holding = [

@@ -19,7 +19,7 @@ from mxdtype_nb.source.documents import Spot
 
 
 def drafts(situation: Situation) -> Iterator[Draft]:
-    """It serves where the fault is in an installed library, whose lines cannot be changed."""
+    """A draft, if the fault is in an installed library, whose lines cannot be changed."""
     trace, step = situation.trace, situation.fault.step
     has_kernels = trace.as_gpu or any("gpu" in layout.device for layout in step.layouts)
     if (

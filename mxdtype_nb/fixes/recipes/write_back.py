@@ -36,7 +36,7 @@ for {own}, {changed} in zip([part for part in {narrow} if part.grad_req != {null
 
 
 def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
-    """As ``clip_global_norm`` does to arrays, and GluonNLP's clipping to parameters."""
+    """A draft for a function that scales its arguments in place, as ``clip_global_norm`` does."""
     trace, step = situation.trace, situation.fault.step
     is_widening = dtypes.is_float(odd.source) and not dtypes.loss(odd.source, odd.target)
     sites = trace.source.sites(step.stack)
@@ -55,7 +55,7 @@ def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
 
 
 def _forms(held: object) -> list[tuple[str, str]]:
-    """If the argument is no variable, the trials must tell what it holds."""
+    """The code that suits what the argument holds; if that is unknown, each for a trial."""
     if isinstance(held, (int, float, str)):
         return []
     if isinstance(held, (list, tuple)):

@@ -68,7 +68,7 @@ class LocatedDrawing(TraceDrawing):
         return tuple(map(_passage, spots)) if all(found) and is_in_cells else ()
 
     def _arguments(self, value: Value, reader: Step) -> list[Spot]:
-        """By position where that is sure, since nothing else tells which NumPy array it was."""
+        """The expressions that hand the value to a reader, by their position if that is sure."""
         if reader.scope and value in (reader.scope.root.takes or ()):
             return self._given_to_model(value, reader.scope.root) or self._used(value, reader)[-1]
         if reader.node and not reader.scope:
@@ -78,15 +78,14 @@ class LocatedDrawing(TraceDrawing):
         return self._used(value, reader)[0]
 
     def _given_to_model(self, value: Value, root: Scope) -> list[Spot]:
-        for call, frame in self._trace.source.sites(root.called)[:1]:
-            arguments, takes = _positional(call), root.takes or ()
-            if call.is_call and calls.name_of(call) == "inspect":
-                arguments = arguments[1:]
-            elif not _calls(call, frame.names, root.block()):
-                return []
-            if len(arguments) == len(takes):
-                return [spot for spot, taken in zip(arguments, takes) if taken is value]
-        return []
+        call, variables = self._trace.source.caller(root.called)
+        arguments, takes = _positional(call), root.takes or ()
+        if call and call.is_call and calls.name_of(call) == "inspect":
+            arguments = arguments[1:]
+        elif not call or not _calls(call, variables, root.block()):
+            return []
+        pairs = zip(arguments, takes) if len(arguments) == len(takes) else ()
+        return [spot for spot, taken in pairs if taken is value]
 
     def _used(self, value: Value, reader: Step) -> list[list[Spot]]:
         """The user's expressions that hold this array and no other, innermost first."""
@@ -117,7 +116,7 @@ def _passage(spot: Spot) -> Passage:
 
 
 def _positional(call: Spot | None) -> list[Spot]:
-    """None of them if one is starred."""
+    """A call's positional arguments; none if one is starred."""
     given = call.node.args if call and call.is_call else []
     is_plain = not any(isinstance(node, ast.Starred) for node in given)
     return [call.at(node) for node in given] if call and is_plain else []

@@ -32,8 +32,8 @@ def proposal(
     diagram: Diagram, cells: Sequence[Document], choices: Sequence[Choice], forecast: Forecast
 ) -> Proposal:
     """Raises InputError with the reason why there is no code, which completes "because ..."."""
-    for harm in forecast.harms[:1]:
-        raise InputError(harm)
+    if forecast.harms:
+        raise InputError(forecast.harms[0])
     if any(choice.dtype == "bfloat16" for choice in choices):
         raise InputError("NumPy has no bfloat16, so cast and astype do not take that name")
     writer = _Writer(diagram, cells, forecast)

@@ -41,7 +41,7 @@ def recording(recorder: Recorder) -> Iterator[None]:
 
 
 def seam_running(code: CodeType) -> Function | None:
-    """If `code` is one of the calls that become steps, a function that makes it watched."""
+    """A function that makes this call watched, if it is one of those that become steps."""
     mx = mxnet()
     seams = [
         (mx.nd.register, "_imperative_invoke"),

@@ -23,7 +23,7 @@ def history_of(parameter: Any) -> ParameterHistory:
 
 
 def parameter_count() -> int:
-    """Of those that have been made or used while watched."""
+    """How many parameters have been made or used while watched."""
     return len(_histories)
 
 

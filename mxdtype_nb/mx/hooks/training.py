@@ -46,15 +46,15 @@ def looking_first(recorder: Recorder, look: Function, original: Function) -> Fun
                     fatal.refuse_step(step)
             return original(*args, **kwargs)
         except Exception as error:
-            for culprit in [step for step in steps if len(set(step.dtypes)) > 1][:1]:
-                recorder.note_failure(culprit, error)
+            if mixed := [step for step in steps if len(set(step.dtypes)) > 1]:
+                recorder.note_failure(mixed[0], error)
             raise
 
     return call
 
 
 def _binds(look: Function, args: Any, kwargs: Any) -> bool:
-    """If not, MXNet's own TypeError should come out, not one of ours."""
+    """Whether the arguments fit. If not, MXNet's own TypeError should come out."""
     return bool(named_arguments(look, None, *args, **kwargs))
 
 

@@ -136,7 +136,7 @@ class Checker:
                 self._schedule.spend(3 * sum(sizes), 3 * len(opened))
 
     def conclude(self) -> Measurements:
-        """Only once the engine holds no error."""
+        """All that was measured. Call it only once the engine holds no error."""
         with muted():
             self._gradients.conclude()
         self.release()
@@ -145,7 +145,8 @@ class Checker:
             harmful = [suspect for suspect in harmful if suspect.does_harm]
         is_explained = harmful or self._trend.is_diverging
         notes = [note for note in self._notes if not (note == UNSEEN and is_explained)]
-        notes += [DIVERGED] * (self._trend.is_diverging and not harmful)
+        if self._trend.is_diverging and not harmful:
+            notes.append(DIVERGED)
         return Measurements(dict(self._ledger.sites), harmful, tuple(notes))
 
     def release(self) -> None:

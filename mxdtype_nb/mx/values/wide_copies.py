@@ -123,7 +123,7 @@ class WideCopies:
     def _own_losses(
         self, operation: Operation, outputs: Sequence[Any], site: CallStats
     ) -> dict[int, tuple[Symptom, Any]]:
-        """By output: what this call loses of inputs that are taken to be right."""
+        """What this call loses in each output, if its inputs are taken to be right."""
         call, found = operation.call, {}
         if call.op == ops.CAST and operation.step and operation.step.is_part_of_assignment:
             call = Call("_copyto")  # nobody asked for this cast
@@ -203,7 +203,8 @@ class WideCopies:
             suspect.loose_ends += wide_copy.whole is None
             # A layer that has learned from wrong numbers, or a weight that holds them, stays wrong.
             is_learned = step is not None and step is not suspect.step and not operation.view
-            touched = operation.inputs if is_learned else [output] * operation.call.writes
+            written = [output] if operation.call.writes else []
+            touched = operation.inputs if is_learned else written
             suspect.does_harm |= any(map(_holds_weights, touched))
             suspect.does_harm |= wide_copy.hops >= _MOST_HOPS
         is_kept = operation.call.writes and (_holds_weights(output) or (step and step.optimizer))
