@@ -5,6 +5,7 @@
 Each figure comes from a new kernel, so it includes the imports that the first report needs.
 """
 
+import re
 import statistics
 import sys
 import tempfile
@@ -72,7 +73,9 @@ def timed(setup, cell):
     if not shown:
         return Times(end, end)
     first_fix = " ".join(shown[-1][1].partition("fix 2 ")[0].split())
-    return Times(shown[0][0], end, " verified: " in first_fix, "weights float16" in first_fix)
+    return Times(
+        shown[0][0], end, bool(re.search(" verified:? ", first_fix)), "weights float16" in first_fix
+    )
 
 
 def median_of(runs):

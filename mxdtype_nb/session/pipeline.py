@@ -172,10 +172,8 @@ def _session(diagnosis: Diagnosis, documents: Sequence[Document], mode: Mode) ->
 
 def _diagnosed_again(first: Diagnosis, verifier: NotebookVerifier | ScriptVerifier) -> Diagnosis:
     """Diagnose again inside a trial, where the user's blocks may be run."""
-    plain = verifier.runner.diagnose
-    verifier.runner.diagnose = functools.partial(diagnosing.of_trial, describes=True)
-    again = verifier.unedited(False).diagnosis
-    verifier.runner.diagnose = plain
+    with verifier.runner.set_up(diagnose=functools.partial(diagnosing.of_trial, describes=True)):
+        again = verifier.unedited(False).diagnosis
     if again and (first.fault == NO_FAULT or again.fault[:2] == first.fault[:2]):
         return dataclasses.replace(again, aftermath=first.aftermath)
     return first

@@ -44,7 +44,10 @@ def compile_users_modules() -> None:
         # Not through linecache, which would keep the text after the user has edited the file.
         with unusable, tokenize.open(path) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the user has seen them once
-            _as_written_and_instrumented(file.read(), path)
+            source = file.read().rstrip()
+            for function in _functions(list(vars(module).values()), depth=2):
+                if function.__code__.co_filename == path:
+                    _from_file(function.__code__, path, source)
 
 
 def statement_at(tree: ast.Module, start: Position) -> ast.stmt:
@@ -132,7 +135,7 @@ class Loader:
         it is found in the new text. None for a function that the fix changes."""
         loaded = "".join(linecache.getlines(code.co_filename))
         if os.path.isfile(code.co_filename) and "ipykernel_" not in code.co_filename:
-            return _from_file(code, loaded)
+            return _from_file(code, code.co_filename, loaded.rstrip())
         own = _definitions(loaded).get((code.co_name, code.co_firstlineno))
         cells = [c for c in reversed(self._cells) if f"def {code.co_name}" in c.python]
         cells.sort(key=lambda cell: cell.python.strip() != loaded.strip())
@@ -199,16 +202,12 @@ def _codes(source: str, filename: str, instrumented: bool) -> Codes:
     return {(code.co_name, code.co_firstlineno): code for code in found}
 
 
-def _as_written_and_instrumented(source: str, path: str) -> tuple[Codes, Codes]:
-    source = source.rstrip()  # linecache adds a last line break
-    return _codes(source, path, False), _codes(source, path, True)
-
-
-def _from_file(code: CodeType, source: str) -> CodeType | None:
+@functools.lru_cache(maxsize=8 * _MOST_COMPILED)
+def _from_file(code: CodeType, path: str, source: str) -> CodeType | None:
     """The function's instrumented code; None if its file has been edited since the import."""
     if code.co_name == "<lambda>":  # several may start on one line
         return None
-    written, instrumented = _as_written_and_instrumented(source, code.co_filename)
     start = code.co_name, code.co_firstlineno
-    is_current = start in written and are_alike(written[start], code)
-    return instrumented[start] if is_current else None
+    written = _codes(source, path, False).get(start)
+    is_current = written is not None and (written == code or are_alike(written, code))
+    return _codes(source, path, True)[start] if is_current else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import time
-from typing import Iterator
+from typing import Any, Iterator
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.sandbox.launcher import Launcher
@@ -32,6 +32,7 @@ class TrialRunner:
     seconds: float
     least_passes: int = 0  # that a loop must make before the fault comes
     casts_to: frozenset[str] = frozenset()  # see `Program`
+    explains: bool = True  # an error, and not only tells that there is one
     on_cpu: bool = False  # a trial has found no room on the GPU
     started: float = dataclasses.field(default_factory=time.monotonic)
 
@@ -40,19 +41,20 @@ class TrialRunner:
         return self.started + self.seconds - time.monotonic()
 
     @contextlib.contextmanager
-    def checking(self, values: bool, casts_to: frozenset[str]) -> Iterator[None]:
-        before = self.mode, self.casts_to
-        self.mode, self.casts_to = self.mode | Mode(values=values), casts_to
+    def set_up(self, **settings: Any) -> Iterator[None]:
+        """Some of its fields have other values, for the trials of one attempt."""
+        before = {name: getattr(self, name) for name in settings}
+        vars(self).update(settings)
         try:
             yield
         finally:
-            self.mode, self.casts_to = before
+            vars(self).update(before)
 
     def run(self, program: Program, in_fork: bool = True, share: float = LONG) -> Trial:
         """Loops get more time if a cut may be why the code fails, or why unedited code does not."""
         trial = self.run_once(program, in_fork, share)
         is_unexpected = trial.ending == ("error" if program.edits else "finished")
-        if is_unexpected and trial.cut and not trial.diagnosis:
+        if is_unexpected and trial.cut and self.explains and not trial.diagnosis:
             patient = dataclasses.replace(program, patience=program.patience * _MORE_PATIENCE)
             again = self.run_once(patient, in_fork, share)
             return trial if again.ending == "time" else again
@@ -73,7 +75,7 @@ class TrialRunner:
             on_cpu=self.on_cpu,
             casts_to=self.casts_to,
         )
-        trial = running.run(program, self.diagnose, launch, seconds)
+        trial = running.run(program, self.diagnose if self.explains else None, launch, seconds)
         if trial.lacked_gpu and not self.on_cpu:
             self.on_cpu = True
             return self.run_once(program, in_fork, share)

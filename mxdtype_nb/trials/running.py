@@ -64,7 +64,7 @@ Diagnose = Callable[[Failure], Union[Diagnosis, Tuple[Proposal, ...], None]]
 """It runs in the trial's process, since a trace cannot leave that. It must pickle."""
 
 
-def run(program: Program, diagnose: Diagnose, launch: Launcher, seconds: float) -> Trial:
+def run(program: Program, diagnose: Diagnose | None, launch: Launcher, seconds: float) -> Trial:
     latest = Trial("time")
     try:
         with contextlib.closing(
@@ -78,7 +78,7 @@ def run(program: Program, diagnose: Diagnose, launch: Launcher, seconds: float) 
     return latest
 
 
-def _job(program: Program, diagnose: Diagnose, copy: Copy) -> None:
+def _job(program: Program, diagnose: Diagnose | None, copy: Copy) -> None:
     if copy.scratch is None:
         copy.send(Trial("unconfined", reason=copy.obstacle))
         return
@@ -88,6 +88,8 @@ def _job(program: Program, diagnose: Diagnose, copy: Copy) -> None:
     running = _Run(program, copy.scratch)
     trial, error = running.to_its_end(copy.send)
     copy.send(trial)
+    if diagnose is None:
+        return
     steps = running.recorder.steps.values()
     needs_advice = trial.ending == "finished" and any(map(lacks_master_copies, steps))
     if needs_advice or running.measured or (error is not None and not was_refused(error)):

@@ -95,7 +95,8 @@ class Search:
             if option.narrows_to & too_narrow or not _can_follow(option, attempt):
                 continue
             longer = self._try(attempt.followed_by(option))
-            if longer.awaits_a_trial:  # now, while its rivals can still take its place
+            # It is confirmed now, while its rivals can take its place; or else with master copies.
+            if longer.awaits_a_trial and not longer.trial.advice:
                 longer = self._try(dataclasses.replace(longer, stage=Stage.FROM_THE_TOP))
             if longer.is_harmed_by_its_last_edit:
                 too_narrow |= option.narrows_to
@@ -112,10 +113,22 @@ class Search:
         """Whether it has met another fault, and could still lead with one more edit."""
         if attempt.reach is not Reach.AT_ANOTHER_FAULT or attempt.defects or attempt.needless:
             return False  # a next edit would be made on a text that lacks the needless ones
+        if self._repeats_the_leader(attempt):
+            return False
         hoped = self._hoped(attempt)._replace(further_edits=attempt.length)
         is_reference = attempt.prior.aim is Aim.LAST_RESORT and attempt.length < _MOST_TRIED_ALIKE
         could_lead = ranking.could_lead(hoped, ranking.key(self.leader, self.attempts))
         return attempt.length < _MOST_EDITS and (could_lead or is_reference)
+
+    def _repeats_the_leader(self, attempt: Attempt) -> bool:
+        """Whether it stands where the good fix stood after as many edits, and so is no shorter."""
+        leader, met = self.leader, attempt.trial.diagnosis
+        if not met or leader.length <= attempt.length or leader.first is attempt.first:
+            return False
+        next_fault = leader.proposals[attempt.length].fault
+        is_good = leader in ranking.sound(self.attempts) and not leader.prior.reaches_too_far
+        is_alike = leader.first.approach == attempt.first.approach
+        return is_good and is_alike and met.fault[:3] == next_fault[:3]
 
     def _hoped(self, attempt: Attempt) -> Priority:
         """Its Priority if all goes well, but for what the trials of its like have shown."""

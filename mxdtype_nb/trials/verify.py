@@ -6,6 +6,7 @@ import dataclasses
 import functools
 from typing import Sequence
 
+from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.errors import in_brief
 from mxdtype_nb.fixes.cell import writing
 from mxdtype_nb.fixes.cell.conversions import Conversion
@@ -32,7 +33,11 @@ class OutOfTrials(Exception):
 
 def run(verifier: NotebookVerifier | ScriptVerifier, attempt: Attempt) -> Check:
     """The trial that the attempt asks for. This is what the search calls."""
-    with verifier.runner.checking(attempt.checks_values, attempt.narrows_to):
+    mode = verifier.runner.mode | Mode(values=attempt.checks_values)
+    # One that has lost an edit is never extended, so its next fault is of no interest.
+    with verifier.runner.set_up(
+        mode=mode, casts_to=attempt.narrows_to, explains=not attempt.needless
+    ):
         if attempt.stage is Stage.FROM_THE_TOP and attempt.check and attempt.check.confirm:
             return attempt.check.confirm()
         if verifier.runner.time_left <= 0:
@@ -112,6 +117,8 @@ class NotebookVerifier:
         if trial.ending == "finished":
             confirm = functools.partial(self._confirmed, live, revision, cell)
             return live._replace(confirm=confirm) if self._may_differ(revision, cell) else live
+        if not self.runner.explains:
+            return live
         is_stuck = trial.diagnosis and trial.diagnosis.fault.is_at_same_call(fault)
         if trial.diagnosis and not (is_stuck or cell.keeps_old_results):
             return live

@@ -33,7 +33,7 @@ def test_another_fix_is_tried_only_when_it_is_asked_for(shell, trials):
     first, second, *_ = shell.watch(CALL).finding.fixes
     assert set(trials) == {first.title}
     assert (second.status, second.awaits_trial, second.cell) == ("unverified", True, "")
-    assert "verified: ran to the end" in shell.ok("%mxdtype fix 2").output
+    assert "ok  ran to the end" in shell.ok("%mxdtype fix 2").output
     kept = latest.last_failure().findings[0].fixes[1]
     assert (kept.title, kept.status, kept.awaits_trial) == (second.title, "verified", False)
     made = len(trials)

@@ -42,7 +42,7 @@ def test_watch_and_run_in_a_script(tmp_path):
     done = subprocess.run([mxdtype, "run", "--values", script], capture_output=True, text=True)
     assert done.returncode == 0
     assert "sum reached 90,000" in done.stderr
-    assert " verified: ran to the end; its values were checked" in done.stderr
+    assert "ok  its values were checked" in done.stderr
 
 
 def test_watch_in_a_cell(shell):

@@ -132,14 +132,15 @@ def test_a_fix_that_is_stuck_gets_a_last_chance_in_a_new_process():
     assert search.leader.reach is Reach.FINISHED
 
 
-def test_before_a_port_is_undone_a_risky_cast_is_tried_with_its_values_checked():
+@pytest.mark.parametrize(("change", "leader"), [("", "a"), ("70,000 into inf", "w")])
+def test_a_risky_cast_leads_only_if_its_trial_shows_that_it_changes_no_number(change, leader):
     risky = Priority(corrupts=True, cast_cost=CastCost(corrupts=True))
     proposals = [
         edit("w", priority=Priority(aim=Aim.LAST_RESORT), is_for_a_port=True),
         edit("a", priority=risky, narrows=True, is_for_a_port=True),
     ]
-    search, _ = searched(proposals, {"w": FINISHED, "a": Trial("finished", is_checked=True)})
-    assert (search.leader.title, search.leader.checks_values) == ("a", True)
+    search, _ = searched(proposals, {"w": FINISHED, "a": Trial("finished", changed_number=change)})
+    assert search.leader.title == leader
 
 
 def test_the_fix_that_the_user_asks_for_is_the_only_one_pursued():

@@ -122,7 +122,7 @@ def test_the_users_own_inf_and_noise_count_against_no_fix(shell):
     )
     first = verified_fixes(shell, cell)[0]
     assert first.title == "Create nd.ones(2) with dtype='float16'"
-    assert first.checked == "ran to the end; inf or NaN in mask"
+    assert first.checked.endswith("overflow nothing; inf or NaN in mask")
 
 
 TRAINING = """\
@@ -284,7 +284,7 @@ def test_a_script_is_tried_in_a_new_process_with_its_arguments(tmp_path):
     )
     command = [Path(sys.executable).with_name("mxdtype"), "run", "train.py", "float64"]
     shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stderr
-    assert " verified: ran to the end, with long loops cut short; finite in the passes" in shown
+    assert "verified ok ran to the end, with long loops cut short ok" in " ".join(shown.split())
     assert "the loop at train.py, line 5 made" in " ".join(shown.split())
     assert "+total = total * nd.zeros(2, dtype=" in shown
     assert (tmp_path / "runs.txt").read_text() == "run\n"
