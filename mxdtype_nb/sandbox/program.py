@@ -34,5 +34,6 @@ class Program:
     casts_to: frozenset[str] = frozenset()  # the dtypes in which its edits may lose a number
     on_cpu: bool = False  # what asks for a GPU gets the CPU
     patience: float = 0.25  # see `Monitor`
+    hurries: bool = False  # it ends its loops at an update that lacks master copies
     least_passes: int = 0  # before which no loop is cut
     rebuild: tuple[Piece, ...] = ()  # for a new process: what brings it to the session's state

@@ -46,6 +46,7 @@ class Stage(enum.Enum):
     """Which of the trials of the same edits this is."""
 
     FIRST = enum.auto()
+    IN_FULL = enum.auto()  # after a first one that left out the updates of the weights
     REPEAT = enum.auto()  # to see which values differ from run to run
     FROM_THE_TOP = enum.auto()  # of the notebook, once the fix cell has run in the live session
     AFTER_RESTART = enum.auto()  # for state that no cell can reset, such as that of amp.init
@@ -129,7 +130,7 @@ class Attempt:
 
     @property
     def awaits_a_trial(self) -> bool:
-        return self.check is None or self.check.confirm is not None
+        return self.check is None or self.check.confirm is not None or self.trial.was_hurried
 
     @property
     def weights_in_chosen_dtypes(self) -> int:

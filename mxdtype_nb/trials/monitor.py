@@ -8,13 +8,15 @@ import sys
 import time
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any, Callable, Iterable, Iterator, Tuple
+from typing import Any, Callable, Iterable, Iterator, Sequence, Tuple
 
+from mxdtype_nb.core.graph import Call, Step
+from mxdtype_nb.core.values.hints import lacks_master_copies
 from mxdtype_nb.diagnose import lookup
 from mxdtype_nb.mx import models, stacks
 from mxdtype_nb.mx.hooks.gluon import parameter_count
 from mxdtype_nb.mx.loading import mxnet
-from mxdtype_nb.mx.recorder import Recorder
+from mxdtype_nb.mx.recorder import Issue, Recorder
 from mxdtype_nb.sandbox.program import Program
 from mxdtype_nb.sandbox.syscalls import was_refused
 
@@ -30,6 +32,7 @@ class _Loop:
     """One run of a loop."""
 
     site: CodeLine
+    began_in_hurry: bool  # or else the hurry began within it, and it ends
     collects: bool = False  # then it is cut only if it runs a model, and does not just build data
     model_calls: int | None = None  # how many there had been when it could first have been cut
     passes: int = 0
@@ -45,6 +48,7 @@ class Monitor:
 
     def __init__(self, recorder: Recorder, program: Program) -> None:
         self.cut: dict[CodeLine, int] = {}  # with the number of passes made
+        self.has_hurried = False
         self.skipped: list[CodeLine] = []
         self.swallowed: list[CodeLine] = []  # each ``try`` that a refusal has come out of
         self._recorder, self._program = recorder, program
@@ -62,6 +66,13 @@ class Monitor:
     def passes_so_far(self) -> int:
         return max((loop.passes for loop in self._loops.values() if not loop.is_over), default=0)
 
+    def hurry(self, step: Step, call: Call, arrays: Sequence[Any], issue: Issue) -> Any:
+        """Make a call, unless it is an update without master copies: the next trial has those."""
+        if step.optimizer and lacks_master_copies(step):
+            self.has_hurried = True
+            return arrays[len(arrays) - call.writes]
+        return issue(arrays)
+
     def expect(self, line: int) -> None:
         site = _site(line)
         self._expected[site] = None
@@ -71,17 +82,18 @@ class Monitor:
         self._reached.add(_site(line))
 
     def passes(self, line: int, items: Iterable[Any]) -> Iterator[Any]:
-        loop = self._loops[_site(line)] = _Loop(_site(line))
+        loop = self._loops[_site(line)] = _Loop(_site(line), self.has_hurried)
         return self._passes(loop, items, iter(items))
 
     def collecting(self, line: int, items: Iterable[Any]) -> Iterator[Any]:
-        loop = self._loops[_site(line)] = _Loop(_site(line), collects=True)
+        loop = self._loops[_site(line)] = _Loop(_site(line), self.has_hurried, collects=True)
         return self._passes(loop, items, iter(items))
 
     def _passes(self, loop: _Loop, items: object, iterator: Iterator[Any]) -> Iterator[Any]:
         for item in iterator:
             if not self._goes_on(loop):
-                if isinstance(items, range):  # the last epoch often has work of its own
+                # The last epoch often has work of its own.
+                if isinstance(items, range) and not self.has_hurried:
                     yield items[-1]
                 break
             yield item
@@ -89,7 +101,7 @@ class Monitor:
 
     def enter(self, line: int) -> None:
         site = _site(line)
-        self._loops[site] = _Loop(site)
+        self._loops[site] = _Loop(site, self.has_hurried)
 
     def goes_on(self, line: int) -> bool:
         return self._goes_on(self._loops[_site(line)])
@@ -122,6 +134,9 @@ class Monitor:
             self._last_news[loop.site] = max(loop.passes, self._last_news.get(loop.site, 0))
         waits_for_branch = loop.missed_branches != self._missed_branches
         loop.known, loop.missed_branches = known, self._missed_branches
+        if self.has_hurried and not loop.began_in_hurry:
+            self.cut.setdefault(loop.site, loop.passes)
+            return False
         if loop.passes >= self._last_news[loop.site] + _QUIET_PASSES:
             self._catch_up(loop)
             patience = self._program.patience * (_LONGER_FOR_A_BRANCH if waits_for_branch else 1)

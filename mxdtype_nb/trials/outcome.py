@@ -30,6 +30,7 @@ class Trial:
     on_cpu: bool = False
     has_nan_anyway: bool = False  # the checks saw a call make NaN in float32 as well
     cut: Mapping[str, int] = field(default_factory=dict)  # loops, with the passes that they made
+    was_hurried: bool = False  # it left out the updates, for their lack of master copies
     passes: int = 0  # of the longest loop that was running at the end
     overwritten: tuple[str, ...] = ()  # files, by any statement
     never_ran: tuple[str, ...] = ()

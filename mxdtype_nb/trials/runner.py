@@ -32,6 +32,7 @@ class TrialRunner:
     seconds: float
     least_passes: int = 0  # that a loop must make before the fault comes
     casts_to: frozenset[str] = frozenset()  # see `Program`
+    hurries: bool = False  # see `Program`
     explains: bool = True  # an error, and not only tells that there is one
     on_cpu: bool = False  # a trial has found no room on the GPU
     started: float = dataclasses.field(default_factory=time.monotonic)
@@ -52,7 +53,10 @@ class TrialRunner:
 
     def run(self, program: Program, in_fork: bool = True, share: float = LONG) -> Trial:
         """Loops get more time if a cut may be why the code fails, or why unedited code does not."""
-        trial = self.run_once(program, in_fork, share)
+        hurried = dataclasses.replace(program, hurries=self.hurries and bool(program.edits))
+        trial = self.run_once(hurried, in_fork, share)
+        if hurried.hurries and trial.was_hurried and not (trial.advice or trial.diagnosis):
+            trial = self.run_once(program, in_fork, share)
         is_unexpected = trial.ending == ("error" if program.edits else "finished")
         if is_unexpected and trial.cut and self.explains and not trial.diagnosis:
             patient = dataclasses.replace(program, patience=program.patience * _MORE_PATIENCE)

@@ -150,6 +150,8 @@ class _Run:
             self._update_definitions()
             if self._program.mode.values:
                 watching.enter_context(checking(self.recorder, self._checker))
+            elif self._program.hurries:
+                self.recorder.check = self._monitor.hurry
             observer = Observer(self.recorder, patches, self._monitor)
             casts = CastObserver(self.recorder, patches, self._program.casts_to, self._is_edited)
             before = dict(self._variables)
@@ -276,6 +278,7 @@ class _Run:
             on_cpu=program.on_cpu,
             has_nan_anyway=self._has_nan_anyway,
             cut=cut,
+            was_hurried=monitor.has_hurried,
             passes=monitor.passes_so_far,
             overwritten=tuple(dict.fromkeys(map(os.path.relpath, self._scratch.changed))),
             never_ran=self._described(monitor.never_ran),

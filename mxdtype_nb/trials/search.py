@@ -9,6 +9,7 @@ import dataclasses
 from collections import Counter
 from typing import Callable, Hashable, Iterator, Sequence
 
+from mxdtype_nb.fixes.draft import Claim
 from mxdtype_nb.fixes.priority import Aim, Priority
 from mxdtype_nb.fixes.proposal import NO_FAULT, Proposal
 from mxdtype_nb.trials import ranking
@@ -35,7 +36,6 @@ class Search:
         """Try what the first pass with anything new offers, until none has."""
         self._run = run
         passes = (
-            self._with_master_copies,
             self._from_the_top,
             self._without_needless_edits,
             self._in_a_wider_dtype,
@@ -86,6 +86,12 @@ class Search:
 
         Only the first edit that gets past a fault is built on. Its rivals must finish the job.
         """
+        if attempt.trial.advice and self._needs_master_copies(attempt):
+            longer = attempt.followed_by(attempt.trial.advice[0])
+            if self._extend(self._try(dataclasses.replace(longer, has_master_copies=True))):
+                return True
+            if attempt.trial.was_hurried:  # it may have to do without them after all
+                attempt = self._try(dataclasses.replace(attempt, stage=Stage.IN_FULL))
         found = attempt.trial.diagnosis
         if not found or not self._may_grow(attempt):
             return attempt.reach is Reach.FINISHED and not (attempt.non_finite or attempt.defects)
@@ -108,6 +114,11 @@ class Search:
             if len(reaches) == _MOST_TRIED_ALIKE:
                 break
         return False
+
+    def _needs_master_copies(self, attempt: Attempt) -> bool:
+        """Whether it runs, and lacks only those. Without them a float16 model may not learn."""
+        is_whole = attempt.reach is Reach.FINISHED and not (attempt.needless or attempt.defects)
+        return is_whole and not attempt.has_master_copies
 
     def _may_grow(self, attempt: Attempt) -> bool:
         """Whether it has met another fault, and could still lead with one more edit."""
@@ -137,19 +148,22 @@ class Search:
         exact = attempt.first.if_exact
         return attempt.prior._replace(
             corrupts=exact.corrupts,
+            further_edits=max(attempt.prior.further_edits, self._unavoidable_edits),
             has_round_trip=any(other.trial.has_round_trip for other in alike),
             cast_cost=exact.cast_cost,
             lacks_cell=len(lacking) >= _MOST_WITHOUT_CELL,
         )
 
-    # The passes, in the order in which they are asked.
-
-    def _with_master_copies(self) -> Iterator[Attempt]:
-        """The leader with master copies, without which a float16 model runs but may not learn."""
+    @property
+    def _unavoidable_edits(self) -> int:
+        """How many edits the good fix needed of another sort than its first, as any other will."""
         leader = self.leader
-        if leader.reach is Reach.FINISHED and not leader.needless:
-            for proposal in leader.trial.advice:
-                yield dataclasses.replace(leader.followed_by(proposal), has_master_copies=True)
+        if leader.reach is not Reach.FINISHED:
+            return 0
+        later = (p for p in leader.needed if p.claim is not Claim.MASTER_COPIES)
+        return sum(proposal.narrows_to != leader.first.narrows_to for proposal in later)
+
+    # The passes, in the order in which they are asked.
 
     def _from_the_top(self) -> Iterator[Attempt]:
         leader = self.leader
@@ -207,10 +221,9 @@ class Search:
 
     def _other_proposals(self) -> Iterator[Attempt]:
         leader = ranking.key(self.leader, self.attempts)
-        for attempt in sorted(_untried(self._candidates), key=self._hoped):
-            if ranking.could_lead(self._hoped(attempt), leader) and not self._would_stop_alike(
-                attempt
-            ):
+        hopes = {attempt: self._hoped(attempt) for attempt in _untried(self._candidates)}
+        for attempt in sorted(hopes, key=hopes.__getitem__):
+            if ranking.could_lead(hopes[attempt], leader) and not self._would_stop_alike(attempt):
                 yield attempt
 
     def _after_a_restart(self) -> Iterator[Attempt]:

@@ -34,9 +34,12 @@ class OutOfTrials(Exception):
 def run(verifier: NotebookVerifier | ScriptVerifier, attempt: Attempt) -> Check:
     """The trial that the attempt asks for. This is what the search calls."""
     mode = verifier.runner.mode | Mode(values=attempt.checks_values)
-    # One that has lost an edit is never extended, so its next fault is of no interest.
+    is_final = attempt.has_master_copies or attempt.needless or attempt.stage is not Stage.FIRST
     with verifier.runner.set_up(
-        mode=mode, casts_to=attempt.narrows_to, explains=not attempt.needless
+        mode=mode,
+        casts_to=attempt.narrows_to,
+        hurries=attempt.first.is_for_a_port and not (is_final or mode.values),
+        explains=not attempt.needless,  # since one that has lost an edit is never extended
     ):
         if attempt.stage is Stage.FROM_THE_TOP and attempt.check and attempt.check.confirm:
             return attempt.check.confirm()
@@ -55,6 +58,8 @@ def _reaching_the_fault(verifier: NotebookVerifier | ScriptVerifier, attempt: At
     check = verifier.check(attempt.edits, attempt.conversions, attempt.proposals[-1].fault)
     is_for_a_fault = attempt.first.fault != NO_FAULT
     if check.trial.ending != "finished" or check.trial.is_faithful or not is_for_a_fault:
+        return check
+    if check.trial.was_hurried:  # the next one, with master copies, will have to prove it
         return check
     unedited, passes = verifier.unedited(bool(check.cell)), check.trial.cut.values()
     if unedited.ending == "error" and verifier.runner.least_passes <= unedited.passes:

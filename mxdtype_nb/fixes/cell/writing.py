@@ -65,7 +65,8 @@ def write(revision: Revision, conversions: Sequence[Conversion] = ()) -> FixCell
         *([f"--update={','.join(updates)}"] if updates else []),
     ]
     text = " ".join(["%%mxdtype", *options]) + "\n" + _text(revision, parts)
-    corrects = is_corrected or any(s in revision.added | revision.edited for s in rebuilt)
+    elsewhere = {s for s in revision.edited if s.document is not revision.cells[-1]}
+    corrects = is_corrected or any(s in revision.added | elsewhere for s in rebuilt)
     finished = [s for s in revision.reached if s not in selection.statements]
     keeps = selection.converted or modules or any(map(selection.runs_updated_code, finished))
     return FixCell(text, program, selection, needed, corrects, bool(keeps))

@@ -49,19 +49,23 @@ def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     if not (writes and is_simple and call.arguments) or calls.name_of(call.arguments[0]) == "len":
         return
     cost = f"it gets a {odd.target} copy of those arrays at each call, which is written back"
-    for form in _forms(lookup.held(call.arguments[0], frame.names)):
+    for form in _forms(lookup.held(call.arguments[0], frame.names), call.arguments[0]):
         copies = Recipe("", _changes(call.arguments[0], form, odd.target), cost)
         yield Draft(RunCallIn(Expression(call), call.spelled_name, odd.source, odd.target, copies))
 
 
-def _forms(held: object) -> list[tuple[str, str]]:
+def _forms(held: object, argument: Spot) -> list[tuple[str, str]]:
     """The code that suits what the argument holds; if that is unknown, each for a trial."""
     if isinstance(held, (int, float, str)):
         return []
     if isinstance(held, (list, tuple)):
         has_parameters = any(blocks.is_parameter(lookup.alive(item)) for item in held)
         return [_PARAMETERS if has_parameters else _ARRAYS]
-    return [_ARRAY] if lookup.values_in(held) else [_ARRAYS, _PARAMETERS, _ARRAY]
+    if lookup.values_in(held):
+        return [_ARRAY]
+    are_collected = any(part.spelled_name == "collect_params" for part in argument.parts())
+    is_of_parameters = are_collected and not isinstance(argument.node, ast.ListComp)
+    return [_PARAMETERS, _ARRAYS] if is_of_parameters else [_ARRAYS, _PARAMETERS, _ARRAY]
 
 
 def _changes(spot: Spot, form: tuple[str, str], dtype: str) -> list[editing.Change]:
