@@ -30,6 +30,7 @@ class Aftermath:
     stopped_until: Position | None = None  # the end of the expression that starts there
     may_go_on: bool = False  # a handler may catch the error, which has not reached it yet
     spoiled: frozenset[Position] = frozenset()  # statements between those, which used its result
+    also_at: frozenset[Position] = frozenset()  # where the same fault gave wrong values again
     loop: loops.Loop | None = None  # the outermost one around the fault
     is_silent: bool = False  # the results are wrong, but nothing was raised
     has_trained: bool = False  # the cell had updated weights
@@ -95,7 +96,9 @@ def of_error(
     )
 
 
-def of_wrong_values(evidence: Evidence, culprit: Step | None = None) -> Aftermath | None:
+def of_wrong_values(
+    evidence: Evidence, culprit: Step | None = None, alike: Sequence[Step] = ()
+) -> Aftermath | None:
     """What a cell that ran to its end left. With no `culprit`, nothing went wrong in it."""
     culprit = _issued_by_cell(evidence, culprit)
     spots = evidence.trace.source.spots(culprit.stack) if culprit else []
@@ -107,8 +110,10 @@ def of_wrong_values(evidence: Evidence, culprit: Step | None = None) -> Aftermat
     training = run.training(None, loop)
     is_training = run.history.runs_any(run.at_fault, training)
     ruined = [h.variable for h in evidence.trace.held if training and models.is_ruined(h.thing)]
+    others = (_position_in_cell(evidence, evidence.trace.source.spots(s.stack)) for s in alike)
     return Aftermath(
         fault_at,
+        also_at=frozenset(filter(None, others)),
         loop=loop,
         is_silent=True,
         has_trained=bool(training),

@@ -162,7 +162,7 @@ class Backtrack:
         callee, module, function = calls.resolve(spot)
         if not spot.is_call or callee in (*_MAKE_NO_ARRAY, *_REARRANGE):
             return False
-        if calls.dtype_argument(spot) or callee in (self.dtype, *_READ_FILES):
+        if calls.dtype_argument(spot) or callee in (self.dtype, "from_numpy", *_READ_FILES):
             return True
         if blocks.is_block(function):
             return self.dtype in map(blocks.parameter_dtype, blocks.all_parameters(function))

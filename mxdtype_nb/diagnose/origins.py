@@ -101,7 +101,10 @@ def _made_while_watched(trace: Trace, links: Sequence[Link], step: Step) -> Orig
     if conversion:
         return Origin(How.CHOSEN, [conversion])
     if step.passes_through("gluon/parameter.py"):  # the array that an initializer fills
-        maker = parameters.cast_behind(trace, step, root.dtype) or maker
+        reader = links[-1].reader
+        shape = reader.layouts[reader.inputs.index(root)].shape if root in reader.inputs else None
+        filled = parameters.cast_behind(trace, step, root.dtype)
+        maker = filled or parameters.built_with(trace, root.dtype, shape) or maker
     if maker is None:  # a loader's thread made it
         return _made_unwatched(trace, links) or Origin(_unspoken(root))
     chosen = calls.dtype_argument(maker)

@@ -6,11 +6,12 @@ import ast
 from typing import Any, Iterator
 
 from mxdtype_nb import dtypes
-from mxdtype_nb.core.graph import ParameterHistory, Step
+from mxdtype_nb.core.graph import ParameterHistory, Shape, Step
 from mxdtype_nb.diagnose import calls, lookup
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_name
+from mxdtype_nb.mx.hooks.gluon import histories
 from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
 
@@ -57,6 +58,19 @@ def cast_behind(trace: Trace, step: Step, dtype: str) -> Spot | None:
         if dtype_name(parameter.dtype) == dtype:
             cast = _last_cast(trace, parameter, dtype, sure=False)
             return cast if cast and isinstance(cast.parent.node, ast.Expr) else None
+    return None
+
+
+def built_with(trace: Trace, dtype: str, shape: Shape | None) -> Spot | None:
+    """The latest call that was given this dtype for a parameter of this shape."""
+    for history in reversed(histories()):
+        parameter = history.parameter()
+        if parameter is not None and (dtype_name(parameter.dtype), parameter.shape) == (
+            dtype,
+            shape,
+        ):
+            call = trace.source.innermost(history.created)
+            return call if call and call.argument("dtype") else None
     return None
 
 

@@ -143,7 +143,9 @@ def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Di
         known = Diagnosis(
             Report(),
             summary=fault.verdict.headline,
-            aftermath=aftermath.of_wrong_values(evidence, fault.step) if describes else None,
+            aftermath=aftermath.of_wrong_values(evidence, fault.step, [f.step for f in faults])
+            if describes
+            else None,
             is_silent=True,
             passes=fault.suspect.visit,
             has_replayed=evidence.may_run_blocks,

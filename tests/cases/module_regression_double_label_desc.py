@@ -9,7 +9,6 @@
     "dtypes": ["float32", "float64"],
     "block": None,
     "gpu": False,
-    "has_cell": False,
 }
 # %% setup
 import mxnet as mx

@@ -115,7 +115,8 @@ def of_result(call: Call, source: str, dtype: str, gap: Gap, usual: float = 0) -
     if found or gap.non_finite:
         return found
     if gap.is_whole and not gap.erased:
-        are_ids = call.op in ops.MAKE_INDICES or (dtype == dtypes.DEFAULT and "int" in source)
+        were_integers = "int" in source or (call.op == ops.ALLOCATE and gap.peak < 2**31)
+        are_ids = call.op in ops.MAKE_INDICES or (dtype == dtypes.DEFAULT and were_integers)
         return Symptom(Cause.WHOLE, dtype, gap, Grade.WRONG if are_ids else Grade.FAINT)
     if is_conversion and gap.error > FAR * gap.spread > 0:
         return Symptom(Cause.DIGITS, dtype, gap, Grade.FAINT)

@@ -74,6 +74,7 @@ class Selection:
             return []
         later = [s for s in self.timeline.after(first) if s in original and not s.is_definition]
         at_fault = {first, *filter(self._is_corrected, later)}
+        at_fault.update(self._revision.at(*self._aftermath.also_at))
         has_trained = self._aftermath.is_training
         return list(spoiling.by_wrong_values(self._history, at_fault, [first, *later], has_trained))
 

@@ -40,7 +40,7 @@ def where_computed(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     for link in odd.links:
         step = link.value.step
         call = trace.source.issuer(step) if step and trace.source.is_direct(step) else None
-        if not step or not call or not step.inputs or len(step.outputs) > 1:
+        if not step or not call or not call.is_call or len(step.outputs) > 1:
             continue
         is_source = link.value is odd.root and ops.is_computation(step.call.op)
         is_source &= not ops.is_conversion(step.call.op) and not takes_dtype(trace, call, step)
@@ -166,7 +166,10 @@ def expression(trace: Trace, spot: Spot, value: Value, dtype: Spelling) -> Expre
         return Expression(spot)
     given = {step.dtypes for step in steps if step.call.op == ops.CAST}
     is_needless = name == "astype" and given == {(dtype.name,)}
-    if spot.function and not (lookup.is_literal(written) or dtype.follows or is_needless):
+    is_widened = not dtypes.loss(value.dtype, dtype.name)
+    if spot.function and not (
+        lookup.is_literal(written) or dtype.follows or is_needless or is_widened
+    ):
         return Expression(spot)  # the function's callers choose that dtype
     instead = SetArgument(spot, value.dtype, dtype, written, is_needless=is_needless)
     return Expression(spot, instead=instead)

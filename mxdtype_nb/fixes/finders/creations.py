@@ -42,7 +42,7 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         place = EditPlace.CHANGES_EARLIER_RESULTS
     elif step:
         place = EditPlace.SOURCE
-    elif dtypes.loss(odd.source, odd.target):
+    elif dtypes.loss(odd.source, odd.target) and not _only_drops_digits(odd):
         place = EditPlace.CHANGES_EARLIER_RESULTS
     else:
         place = EditPlace.SOURCE_IN_EARLIER_CELL
@@ -53,7 +53,8 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     if situation.symptom and data and is_shared and calls.name_of(call) == "array":
         own = Spelling(odd.target, f"{data.text}.dtype", follows=True)  # other fields pass here too
         yield at(place, SetArgument(call, odd.source, own))
-    priority = Priority(reaches_too_far=_serves_others(trace, odd, call, dtype), place=place)
+    is_too_far = not situation.symptom and _serves_others(trace, odd, call, dtype)
+    priority = Priority(reaches_too_far=is_too_far, place=place)
     yield Draft(SetArgument(call, odd.source, dtype, written, is_needless=is_needless), priority)
 
 
@@ -126,6 +127,14 @@ def for_its_output(situation: Situation) -> Iterator[Draft]:
 FOR_AN_OPERAND = (first_state, maker, declaration)
 FOR_A_RESULT = (maker, in_a_library)
 FOR_THE_CALL = (for_its_output,)
+
+
+def _only_drops_digits(odd: OperandToCast) -> bool:
+    """Whether float64 data becomes float32, and MXNet had computed nothing with it in float64."""
+    trail = list(odd.origin.trail)
+    later = trail[trail.index(odd.origin.maker) :] if odd.origin.maker in trail else trail
+    is_computed = any(isinstance(spot.node, ast.BinOp) for spot in later)
+    return (odd.source, odd.target) == ("float64", dtypes.DEFAULT) and not is_computed
 
 
 def _serves_others(trace: Trace, odd: OperandToCast, call: Spot, dtype: Spelling) -> bool:

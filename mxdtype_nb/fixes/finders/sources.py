@@ -44,12 +44,13 @@ def forgotten_argument(situation: Situation, odd: OperandToCast) -> Iterator[Dra
 
 
 def layer_without_dtype(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
-    """A layer that is built with no dtype, beside others that are given one."""
+    """A layer or a parameter that is built with no dtype, beside others that are given one."""
     call, step = odd.origin.maker, situation.fault.step
     if not call or odd.root.owner is None or calls.dtype_argument(call) or not call.is_call:
         return
     kind = calls.resolve(call).function
     takes_one = inspect.isclass(kind) and "dtype" in inspect.signature(kind).parameters
+    takes_one |= call.spelled_name == "get"  # as in self.params.get("weight")
     dtype = _passed_nearby(call, "dtype", odd.target) if takes_one else None
     if (
         dtype

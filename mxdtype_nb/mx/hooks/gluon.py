@@ -22,6 +22,10 @@ def history_of(parameter: Any) -> ParameterHistory:
     return _histories[parameter]
 
 
+def histories() -> list[ParameterHistory]:
+    return list(_histories.values())
+
+
 def parameter_count() -> int:
     """How many parameters have been made or used while watched."""
     return len(_histories)

@@ -6,6 +6,8 @@ import contextlib
 import functools
 from typing import Any, Iterator
 
+import numpy
+
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call, Step
 from mxdtype_nb.mx import quirks
@@ -31,6 +33,7 @@ def checking(recorder: Recorder, checker: Checker) -> Iterator[None]:
         for array_class in (mx.nd.NDArray, mx.np.ndarray):
             for name in (*_VIEWS, "as_in_ctx", "to_device", "detach"):
                 wrap(array_class, name, _view)
+            wrap(array_class, "__setitem__", _assign)
         wrap(mx.nd.utils, "_array", _create)
         wrap(mx.np, "array", _create)
         wrap(mx.nd.NDArray, "_sync_copyfrom", _fill)
@@ -89,6 +92,23 @@ def _fill(recorder: Recorder, checker: Checker, original: Function) -> Function:
             checker.saw_import(_step(recorder, Call("_copyto", writes=1), [array]), source, array)
 
     return fill
+
+
+def _assign(recorder: Recorder, checker: Checker, original: Function) -> Function:
+    """MXNet converts Python's numbers with NumPy, before any operator could show the loss."""
+
+    def assign(array: Any, key: Any, value: Any) -> None:
+        is_plain = isinstance(value, (list, tuple, numpy.ndarray)) and not flatten([key, value])
+        meant = (
+            checker.as_assigned(array, key, value) if is_plain and checker.is_listening else None
+        )
+        if meant is None:
+            original(array, key, value)
+        else:
+            _as_one_call(checker, original, array, key, value)
+            checker.saw_import(_step(recorder, Call("_copyto", writes=1), [array]), meant, array)
+
+    return assign
 
 
 def _cast_parameter(recorder: Recorder, checker: Checker, original: Function) -> Function:

@@ -13,6 +13,7 @@ import numpy
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Call, Step
+from mxdtype_nb.core.values.casts import first_change
 from mxdtype_nb.core.values.measurements import CallStats, Measurements
 from mxdtype_nb.core.values.symptoms import Grade
 from mxdtype_nb.errors import in_brief
@@ -95,6 +96,18 @@ class Checker:
                         Operation(step, step.call, ()), source, array, site
                     )
                     self._schedule.spend(source.size)
+
+    def as_assigned(self, array: Any, key: Any, value: Any) -> Any:
+        """The float64 result of ``array[key] = value``, if that rounds whole numbers; or None."""
+        given, meant = numpy.asarray(value), None
+        is_whole = given.dtype.kind in "iu" and dtypes.is_float(dtype_of(array))
+        if is_whole and first_change(given, dtype_of(array)) and self._may_wait():
+            with self._aside():
+                earlier = wide_copies.current_wide_copy_of(array)
+                numbers_meant = numbers(earlier.array if earlier else array).astype("float64")
+                numbers_meant[key] = given
+                meant = numbers_meant
+        return meant
 
     def saw_read(self, array: Any, values: Any) -> None:
         if wide_copies.wide_copy_of(array):
