@@ -81,7 +81,10 @@ def blames(trace: Trace, fault: Fault) -> list[Blame]:
     if isinstance(fault, WrongValues):
         return _widenings(trace, fault.step, fault.suspect.symptom)
     step, found = fault.step, []
-    for repair in repairs(trace.rules, step, fault.dtypes, fault.backward):
+    for repair in (
+        *repairs(trace.rules, step, fault.dtypes, fault.backward),
+        *_exact(trace, fault),
+    ):
         changes = {
             value: (old, new)
             for value, old, new in zip(step.inputs, fault.dtypes, repair)
@@ -95,6 +98,14 @@ def blames(trace: Trace, fault: Fault) -> list[Blame]:
             worst = max(_cast_cost(trace, step, odd) for odd in odd_ones)
             found.append(Blame(worst._replace(operands=len(odd_ones)), repair, odd_ones))
     return sorted(found, key=lambda blame: blame.cast_cost)
+
+
+def _exact(trace: Trace, fault: Fault) -> list[tuple[str, ...]]:
+    """float64 throughout, for ids that float32 may round beside fractions that they would cut."""
+    given, wide = set(fault.dtypes), ("float64",) * len(fault.dtypes)
+    is_mixed = given in ({"int32", dtypes.DEFAULT}, {"int64", dtypes.DEFAULT})
+    is_plain = not any((value.root or value).is_weight for value in fault.step.inputs)
+    return [wide] if is_mixed and is_plain and trace.rules.check(fault.step, wide).ran else []
 
 
 def _widenings(trace: Trace, step: Step, symptom: Symptom) -> list[Blame]:

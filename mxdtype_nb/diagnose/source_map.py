@@ -15,7 +15,7 @@ from mxdtype_nb.core.context import Frame, Scope, Stack
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.diagnose import builders, calls, lookup
 from mxdtype_nb.source import names
-from mxdtype_nb.source.documents import Spot
+from mxdtype_nb.source.documents import FUNCTIONS, Spot
 from mxdtype_nb.source.notebook import Notebook
 from mxdtype_nb.words import block_name
 
@@ -72,11 +72,9 @@ class SourceMap:
 
     def operators_parameter(self, spot: Spot) -> str | None:
         """The ``F`` of a function that is handed ``mx.nd`` or ``mx.sym``, and so runs on both."""
-        for function in (
-            scope for scope in spot.ancestors() if isinstance(scope.node, ast.FunctionDef)
-        ):
+        for function in (scope for scope in spot.ancestors() if isinstance(scope.node, FUNCTIONS)):
             given = names.parameters(function)
-            if function.node.name == "hybrid_forward" and given[1:]:
+            if getattr(function.node, "name", "") == "hybrid_forward" and given[1:]:
                 return given[1]
             for name in given:
                 thing = lookup.alive(self.variables_of(function).get(name))

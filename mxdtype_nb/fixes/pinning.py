@@ -7,7 +7,7 @@ import re
 from typing import Sequence
 
 from mxdtype_nb.diagnose import calls
-from mxdtype_nb.source.documents import Spot
+from mxdtype_nb.source.documents import FUNCTIONS, Spot
 from mxdtype_nb.source.editing import Change
 from mxdtype_nb.source.notebook import Notebook
 
@@ -27,14 +27,14 @@ def pinned(notebook: Notebook, changes: Sequence[Change]) -> str:
         holder = function.enclosing(ast.ClassDef) or function
         is_general = _is_a_block(holder) or _is_a_setting(notebook, written[1])
         if is_general and written[1] not in holder.text:
-            return str(holder.node.name)
+            return str(getattr(holder.node, "name", "that lambda"))
     return ""
 
 
 def _function_around(change: Change) -> Spot | None:
     document = change.document
     for spot in document.spots:
-        if isinstance(spot.node, ast.FunctionDef):
+        if isinstance(spot.node, FUNCTIONS):
             start, end = document.offset(*spot.start), document.offset(*spot.end)
             if start is not None and end is not None and start < change.start <= end:
                 return spot
@@ -42,6 +42,8 @@ def _function_around(change: Change) -> Spot | None:
 
 
 def _is_a_block(definition: Spot) -> bool:
+    if isinstance(definition.node, ast.Lambda):
+        return "Lambda" in definition.parent.spelled_name
     bases = map(definition.at, getattr(definition.node, "bases", ()))
     methods = {getattr(part, "name", "") for part in definition.node.body}
     return "hybrid_forward" in methods or any("Block" in base.text for base in bases)

@@ -42,6 +42,7 @@ class Priority(NamedTuple):
     """
 
     corrupts: bool = False  # some value is expected to change by more than rounding
+    breaks_healthy_call: bool = False  # the same call on other dtypes, or another model's block
     aim: Aim = Aim.KEEP_THE_PRECISION
     has_round_trip: bool = False  # its trial took an array down to float16, only to come back up
     strands_optimizer_state: bool = False

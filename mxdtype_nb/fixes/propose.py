@@ -24,6 +24,7 @@ from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.edits.edit import Edit
 from mxdtype_nb.fixes.edits.run_in import RunCallIn, RunLayersIn
 from mxdtype_nb.fixes.pinning import pinned
+from mxdtype_nb.fixes.priority import Aim
 from mxdtype_nb.fixes.proposal import Fingerprint, Proposal, Splice
 from mxdtype_nb.source import editing
 from mxdtype_nb.source.documents import Spot
@@ -76,6 +77,7 @@ class Proposer:
             if value.parameter and step.scope
         }
         tied = pinned(self.trace.notebook, changes)
+        breaks = priority.aim is Aim.KEEP_THE_PRECISION and self._breaks_healthy_call(draft, flow)
         return Proposal(
             draft.edit.title,
             "; ".join(
@@ -84,9 +86,8 @@ class Proposer:
             editing.apply(changes),
             priority._replace(
                 corrupts=priority.corrupts or flow.rounds_indices,
-                reaches_too_far=priority.reaches_too_far
-                or bool(tied)
-                or self._changes_healthy_calls(flow),
+                breaks_healthy_call=priority.breaks_healthy_call or breaks,
+                reaches_too_far=priority.reaches_too_far or bool(tied),
                 further_edits=len(flow.faults),
             ),
             (self._aim_of(blame), bool(effect.reads)) if blame else draft.edit.title,
@@ -104,24 +105,29 @@ class Proposer:
             preview=drawing.outcome(effect, flow) if drawing else None,
         )
 
-    def _changes_healthy_calls(self, flow: Flow) -> bool:
+    def _breaks_healthy_call(self, draft: Draft, flow: Flow) -> bool:
         """Whether the call at fault also ran well on other dtypes, and would now do otherwise."""
-        if self.fault.verdict.kind:
-            return False
         failing = {fault.step for fault in flow.faults}
-        return any(
-            step in failing or any(flow.dtype(value) != value.dtype for value in step.outputs)
-            for step in self._healthy_calls
-        )
+        layers = draft.edit.layers if isinstance(draft.edit, RunLayersIn) else ()
+        wrapped = [scope.block() for layer in layers for scope in layer.scopes]
+        for step in self._healthy_calls:
+            reads = ((v.dtype, draft.effect.reads.get((step, v), v.dtype)) for v in step.inputs)
+            is_changed = any(flow.dtype(value) != value.dtype for value in step.outputs)
+            is_wrapped = step.scope and step.scope.block() in wrapped and "float64" in step.dtypes
+            if step in failing or is_changed or is_wrapped or any(dtypes.loss(*r) for r in reads):
+                return True
+        return False
 
     @functools.cached_property
     def _healthy_calls(self) -> list[Step]:
+        """The runs of the call at fault that were on other dtypes, and went well."""
         source, step = self.trace.source, self.fault.step
         call = source.issuer(step) if source.is_direct(step) else None
+        faulty = {fault.step for fault in self.alike}
         return [
             other
             for other in (source.steps_under(call) if call else ())
-            if other.call.op == step.call.op and other.dtypes != step.dtypes
+            if other.call.op == step.call.op and other.dtypes != step.dtypes and other not in faulty
             if not self.trace.rules.check(other, other.dtypes).refused
         ]
 

@@ -28,7 +28,8 @@ class Check(NamedTuple):
     no_cell: str = ""  # why there is none
     cost: tuple[str, ...] = ()  # of running the cell
     is_moot: bool = False  # the code passes the same trial without the edits
-    breaks_earlier_cell: bool = False  # one that ran well without the edits
+    breaks_earlier_code: bool = False  # a statement that ran well without the edits
+    retyped: tuple[tuple[str, str, str], ...] = ()  # finished results, with both their dtypes
     confirm: Callable[[], Check] | None = None  # a run from the top, which is still owed
 
 
@@ -150,8 +151,14 @@ class Attempt:
         """What its trial has shown to be wrong with it, though it may run."""
         trial, claims = self.trial, {proposal.claim for proposal in self.needed}
         found = [trial.changed_number] if trial.changed_number else []
-        if self.check and self.check.breaks_earlier_cell:
+        if self.check and self.check.breaks_earlier_code:
             found.append(f"it breaks {trial.place}, which ran before")
+        if any(proposal.priority.breaks_healthy_call for proposal in self.needed) and self.check:
+            found.append("it changes code that also serves another dtype, and ran well there")
+        at_fault = {dtype for proposal in self.proposals for dtype in proposal.fault.dtypes}
+        for name, old, new in self.check.retyped if self.check and at_fault else ():
+            if old not in at_fault and self.first.priority.aim is Aim.KEEP_THE_PRECISION:
+                found.append(f"it turns {name} from {old} into {new}, which was right before")
         if trial.ending == "finished" and trial.values.lacks_master_copies:
             found += [Claim.MASTER_COPIES.value] if Claim.MASTER_COPIES in claims else []
         if trial.ending == "finished" and not trial.values.work.get("float16"):

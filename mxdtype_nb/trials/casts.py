@@ -22,7 +22,8 @@ from mxdtype_nb.mx.recorder import Issue, Recorder, muted, thread
 from mxdtype_nb.mx.values.operations import Operation, Unrepeatable, nodes, numbers, repeat
 from mxdtype_nb.trials.monitor import CodeLine
 
-_MOST_VISITS = 32  # of one cast; of one graph, a quarter of that
+_MOST_VISITS = 4096  # of one cast
+_MOST_GRAPH_VISITS = 64  # each of which is run again, up to its casts
 _MOST_ELEMENTS = 1 << 25  # of all that is kept for the end
 _LARGEST_OPENED = 300_000  # characters of a graph's JSON
 
@@ -91,9 +92,10 @@ class CastObserver:
             )
 
     def _note_graph(self, whole: Step, arrays: Sequence[Any]) -> None:
+        data = [array for array, value in zip(arrays, whole.inputs) if not value.is_weight]
         births = symbols.births.items() if not self._visits[whole] else ()
         has_casts = any(op == ops.CAST and self._is_at_edit(b.stack) for (op, _), b in births)
-        if (has_casts or self._visits[whole]) and self._has_room(whole, (), _MOST_VISITS // 4):
+        if (has_casts or self._visits[whole]) and self._has_room(whole, data, _MOST_GRAPH_VISITS):
             inputs = [a if v.is_weight else _copies([a])[0] for a, v in zip(arrays, whole.inputs)]
             operation = Operation(whole, whole.call, inputs)
             self._seen.append(functools.partial(self._in_graph, whole, operation))

@@ -36,7 +36,7 @@ class Search:
         """Try what the first pass with anything new offers, until none has."""
         self._run = run
         passes = (
-            self._from_the_top,
+            self._with_trials_owed,
             self._without_needless_edits,
             self._in_a_wider_dtype,
             self._wider_run_again,
@@ -75,6 +75,8 @@ class Search:
             tried = dataclasses.replace(earlier, noise=ranking.differences(earlier, tried))
         if attempt.stage is Stage.AFTER_RESTART and tried.reach is not Reach.FINISHED:
             return earlier or tried
+        if earlier and attempt.stage is Stage.FIRST and earlier.stage is not Stage.FIRST:
+            return earlier  # it has had more trials than this one
         if earlier:
             self.attempts[self.attempts.index(earlier)] = tried
         elif len(tried.proposals) == 1 or not tried.is_harmed_by_its_last_edit:
@@ -88,10 +90,9 @@ class Search:
         """
         if attempt.trial.advice and self._needs_master_copies(attempt):
             longer = attempt.followed_by(attempt.trial.advice[0])
-            if self._extend(self._try(dataclasses.replace(longer, has_master_copies=True))):
+            longer = dataclasses.replace(longer, has_master_copies=True)
+            if _identity(longer) not in self._offered and self._extend(self._try(longer)):
                 return True
-            if attempt.trial.was_hurried:  # it may have to do without them after all
-                attempt = self._try(dataclasses.replace(attempt, stage=Stage.IN_FULL))
         found = attempt.trial.diagnosis
         if not found or not self._may_grow(attempt):
             return attempt.reach is Reach.FINISHED and not (attempt.non_finite or attempt.defects)
@@ -165,9 +166,11 @@ class Search:
 
     # The passes, in the order in which they are asked.
 
-    def _from_the_top(self) -> Iterator[Attempt]:
+    def _with_trials_owed(self) -> Iterator[Attempt]:
         leader = self.leader
-        if leader.check and leader.check.confirm:
+        if leader.trial.was_hurried:  # it has to do without master copies after all
+            yield dataclasses.replace(leader, stage=Stage.IN_FULL)
+        elif leader.check and leader.check.confirm:
             yield dataclasses.replace(leader, stage=Stage.FROM_THE_TOP)
 
     def _without_needless_edits(self) -> Iterator[Attempt]:

@@ -37,6 +37,7 @@ class Sample(NamedTuple):
     """`sample` takes it from an array; `trials.ranking` compares it with another."""
 
     shape: tuple[int, ...]
+    dtype: str
     numbers: Any  # some of its elements, as a float64 NumPy array
     is_finite: bool  # all of it, not only those
     is_array: bool  # a lone number may well be a time, or an accuracy that one argmax has moved
@@ -193,8 +194,20 @@ def _numbers_in(name: str, thing: Any) -> Iterator[tuple[str, Any]]:
             yield from _numbers_in(f"{name}[{key!r}]", thing[key])
 
 
+def floats_in(variables: Mapping[str, Any]) -> dict[str, str]:
+    """The dtype of each array of floats that `samples` would find. No array is read."""
+    things = (pair for item in list(variables.items()) for pair in _numbers_in(*item))
+    found = {name: _dtype(thing) for name, thing in things if name[0] != "_"}
+    return {name: dtype for name, dtype in found.items() if dtypes.is_float(dtype)}
+
+
+def _dtype(thing: Any) -> str:
+    return dtype_of(thing) if is_array(thing) else str(getattr(thing, "dtype", ""))
+
+
 def sample(array: Any, largest: int = _LARGEST_READ) -> Sample:
     shape = tuple(numpy.shape(array) if not is_array(array) else array.shape)
+    dtype = _dtype(array)
     with muted(), mxnet().autograd.pause():
         if is_array(array):
             is_part = array.size > largest and array.stype == "default"
@@ -203,5 +216,9 @@ def sample(array: Any, largest: int = _LARGEST_READ) -> Sample:
     numbers = numpy.asarray(array).flat[:largest].astype("float64")
     some = gaps.thinned(numbers, _KEPT)
     return Sample(
-        shape, some.copy(), bool(numpy.isfinite(numbers).all()), isinstance(array, numpy.ndarray)
+        shape,
+        dtype,
+        some.copy(),
+        bool(numpy.isfinite(numbers).all()),
+        isinstance(array, numpy.ndarray),
     )

@@ -23,6 +23,7 @@ from mxdtype_nb.trials.attempt import Attempt, Check, Stage
 from mxdtype_nb.trials.from_top import FromTop
 from mxdtype_nb.trials.outcome import Trial
 from mxdtype_nb.trials.runner import SHORT, TrialRunner
+from mxdtype_nb.trials.values import floats_in
 
 _CELL_FAILS = "the notebook runs from its top with this edit, but the live session does not"
 
@@ -102,6 +103,7 @@ class NotebookVerifier:
         self._unedited = Revision(session, ())
         self._from_top = FromTop(runner, self._unedited)
         self._is_slow_from_top = False
+        self._is_silent = session.aftermath.is_silent
 
     def check(
         self,
@@ -171,8 +173,7 @@ class NotebookVerifier:
         """
         adds_lines = any(e.before.count("\n") != e.after.count("\n") for e in revision.edits)
         has_model = any(map(models.is_model_or_trainer, self._session.variables.values()))
-        is_silent = self._session.aftermath.is_silent
-        return cell.corrects_session or is_silent or (adds_lines and has_model)
+        return cell.corrects_session or self._is_silent or (adds_lines and has_model)
 
     def _confirmed(self, live: Check, revision: Revision, cell: writing.FixCell) -> Check:
         if self._is_slow_from_top:
@@ -182,16 +183,28 @@ class NotebookVerifier:
         if top.changed_number:  # the arrays of earlier cells are made, and so cast, only there
             return live._replace(trial=top)
         if top.ending != "error":
-            return live
+            return live._replace(retyped=self._retyped(top, cell))
         # What the cell has run can fail from the top only for want of something in the history.
         has_run_live = any(piece.start == failed.start for piece in cell.program.pieces)
-        if failed.document is not revision.cells[-1]:
-            return live._replace(trial=top, breaks_earlier_cell=True)
+        had_finished = failed in revision.reached and failed not in cell.selection.statements
+        if failed.document is not revision.cells[-1] or (had_finished and not self._is_silent):
+            return live._replace(trial=top, breaks_earlier_code=True)
         if top.diagnosis:
             return live._replace(trial=top)
         if has_run_live or top.reason == self._unedited_from_top.reason:
             return live
         return live._replace(trial=top)
+
+    def _retyped(self, top: Trial, cell: writing.FixCell) -> tuple[tuple[str, str, str], ...]:
+        """The results of finished statements whose floats have another dtype from the top."""
+        remade = set().union(*(s.usage.binds for s in cell.selection.statements))
+        live = {
+            name: thing for name, thing in self._session.variables.items() if name not in remade
+        }
+        pairs = (
+            (name, old, top.values.variables.get(name)) for name, old in floats_in(live).items()
+        )
+        return tuple((name, old, new.dtype) for name, old, new in pairs if new and new.dtype != old)
 
 
 def without_trial(

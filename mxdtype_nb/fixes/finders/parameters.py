@@ -8,6 +8,8 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.context import Scope
 from mxdtype_nb.diagnose.blame import OperandToCast
+from mxdtype_nb.diagnose.parameters import roots
+from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.edits.cast_block import MOST_NAMED, CastBlock, EveryLayer
@@ -37,10 +39,29 @@ def owner(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
             edits.append(cast_of(situation, layers, odd.source, odd.target))
     else:
         edits = [_cast_of_parameters(situation, odd, reader.scope.root.block())]
-    yield from (Draft(edit, priority) for edit in edits if edit)
+    for edit in filter(None, edits):
+        is_shared = _serves_another_model(situation.trace, reader.scope.root.block(), edit)
+        yield Draft(edit, priority._replace(breaks_healthy_call=is_shared))
 
 
 FOR_AN_OPERAND = (owner,)
+
+
+def _serves_another_model(trace: Trace, model: Any, edit: CastBlock) -> bool:
+    """Whether a model that stays in the old dtype has some of the parameters that are cast."""
+    cast, own = (
+        set(edit.parameters),
+        set(blocks.all_parameters(model)) if model is not None else set(),
+    )
+    for _, other in roots(trace):
+        theirs = set(blocks.all_parameters(other))
+        if (
+            theirs & cast
+            and not theirs >= own
+            and edit.source in map(blocks.parameter_dtype, theirs - own)
+        ):
+            return True
+    return False
 
 
 def _widest(scope: Scope | None, dtype: str, only_own: bool) -> Any:
