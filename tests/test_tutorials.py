@@ -77,7 +77,7 @@ def test_a_tutorial_runs_in_a_real_kernel(path):
     assert [cell.source for cell in notebook.cells] == stored
     for report, fix_cell, prose in taken_fixes(notebook):
         assert "fix 1" in report
-        assert "\n          verified: " in report.partition("fix 2")[0]
+        assert "\n          verified\n" in report.partition("fix 2")[0]
         assert all(f"\n  {row} " in report for row in ROWS if re.search(rf"\b{row}\b", prose))
         assert not any(output.output_type == "error" for output in fix_cell.outputs)
     assert headlines(notebook) == HEADLINES[path.stem]

@@ -21,8 +21,10 @@ from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import drafting
 from mxdtype_nb.fixes.cell import conversions
 from mxdtype_nb.fixes.draft import Draft, Situation
+from mxdtype_nb.fixes.edits.cast_expression import CastExpression
 from mxdtype_nb.fixes.edits.edit import Edit
 from mxdtype_nb.fixes.edits.run_in import RunCallIn, RunLayersIn
+from mxdtype_nb.fixes.edits.set_argument import SetArgument
 from mxdtype_nb.fixes.pinning import pinned
 from mxdtype_nb.fixes.priority import Aim
 from mxdtype_nb.fixes.proposal import Fingerprint, Proposal, Splice
@@ -107,6 +109,8 @@ class Proposer:
 
     def _breaks_healthy_call(self, draft: Draft, flow: Flow) -> bool:
         """Whether the call at fault also ran well on other dtypes, and would now do otherwise."""
+        if isinstance(draft.edit, (CastExpression, SetArgument)) and draft.edit.dtype.follows:
+            return False
         failing = {fault.step for fault in flow.faults}
         layers = draft.edit.layers if isinstance(draft.edit, RunLayersIn) else ()
         wrapped = [scope.block() for layer in layers for scope in layer.scopes]

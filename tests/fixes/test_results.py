@@ -95,6 +95,24 @@ def score(dtype):
     shell.ok("assert (narrow.dtype, score('float32').dtype) == (np.float16, np.float32)")
 
 
+def test_a_helper_that_has_run_in_float64_still_gives_float64(shell):
+    shell.ok("def error(a, b):\n    return ((a - b) ** 2).mean()")
+    wide = "exact = error(nd.ones(2, dtype='float64'), nd.zeros(2, dtype='float64'))\n"
+    cell = "half = nd.array([400, 300], dtype='float16')\nloss = error(half, half * 0).asscalar()"
+    assert shell.watch(wide + cell, "--values").finding.fixes[0].status == "verified"
+    shell.ok(shell.take_fix())
+    shell.ok(f"{wide}assert (exact.dtype, loss) == (np.float64, 125_000)")
+
+
+def test_a_block_of_two_models_is_not_cast_for_one(shell):
+    shell.ok("shared, one, other = nn.Dense(2), nn.Sequential(), nn.Sequential()")
+    shell.ok("one.add(shared, nn.Dense(2))\nother.add(shared, nn.Dense(2, dtype='float64'))")
+    shell.ok("one.initialize()\nother[1].initialize()\nx = nd.ones((1, 2))")
+    shell.watch("other(x).asnumpy()")
+    shell.ok(shell.take_fix())
+    shell.ok("assert one(x).asnumpy().dtype == np.float32")
+
+
 def test_a_constant_goes_back_to_float32_with_all_its_digits(shell):
     shell.ok("""\
 class Offset(nn.HybridBlock):
