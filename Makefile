@@ -27,7 +27,7 @@ test: install
 
 quick: install
 	$(BIN)/pytest -n 2 tests/core/test_flow.py tests/logs tests/source tests/views tests/test_report.py \
-		tests/trials/test_ordering.py tests/trials/test_search.py \
+		tests/fixes/test_edits.py tests/trials/test_ordering.py tests/trials/test_search.py \
 		--ignore tests/logs/test_live_errors.py --ignore tests/views/browser
 
 lint: $(VENV)/has-cpu,lint

@@ -38,6 +38,8 @@ def describe(
         blamed = min(changed, key=lambda i: step.inputs[i] not in odd[:1])
         if kind == "unsupported":
             headline = _unsupported(rules, fault, name, blamed, accepted)
+        elif len(changed) == len(given) and len(set(given)) > 1:  # no operand is the odd one
+            headline = f"{name} got {' and '.join(dict.fromkeys(given))}"
         else:
             headline = _mismatch(rules, fault, name, blamed, repair[blamed])
     elif not headline:
