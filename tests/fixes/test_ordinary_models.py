@@ -78,7 +78,8 @@ def block(body, members="self.dense = dense()", arguments=""):
 
 
 def trainer(options):
-    return f"trainer = gluon.Trainer(net.collect_params(), {options}, update_on_kvstore=False)"
+    """With no kvstore, since MXNet cannot copy a block whose Trainer has one."""
+    return f"trainer = gluon.Trainer(net.collect_params(), {options}, kvstore=None)"
 
 
 class Sort(NamedTuple):

@@ -62,8 +62,9 @@ def test_large_ids_stay_exact(shell, product):
 
 
 def test_a_fix_that_rounds_ids_is_not_verified(shell):
-    shell.ok("ids, share = nd.array([30_000_001], dtype='int64'), nd.array([0.5])")
-    shell.watch("scaled = (ids * share).asnumpy()")
+    shell.ok("ids, share = nd.array([30_000_001], dtype='int64'), gluon.Parameter('w', shape=1)")
+    shell.ok("share.initialize()")
+    shell.watch("scaled = (ids * share.data()).asnumpy()")
     harmful = [fix for fix in shell.tried_fixes() if "the cast to" in fix.checked]
     assert harmful
     assert {fix.status for fix in harmful} == {"unverified"}

@@ -42,6 +42,8 @@ def where_computed(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         call = trace.source.issuer(step) if step and trace.source.is_direct(step) else None
         if not step or not call or not call.is_call or len(step.outputs) > 1:
             continue
+        if situation.fault.step in trace.source.steps_under(call):  # its lines are not known
+            continue
         is_source = link.value is odd.root and ops.is_computation(step.call.op)
         is_source &= not ops.is_conversion(step.call.op) and not takes_dtype(trace, call, step)
         if is_source or step.call.op in ops.MAKE_ALIKE:
@@ -67,9 +69,11 @@ def beside_it(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
 
 def model_result(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     """What a float16 model returns, so that its loss runs in float32."""
-    trace, scope = situation.trace, odd.links[-1].reader.scope
+    trace = situation.trace
+    scopes = (link.reader.scope for link in reversed(odd.links) if link.reader.scope)
+    scope = next(scopes, None)
     is_widening = (odd.source, odd.target) == ("float16", dtypes.DEFAULT)
-    if not scope or not odd.root.parameter or not is_widening:
+    if not scope or not is_widening:
         return
     call = trace.source.innermost(scope.root.called)
     inside = set(trace.source.steps_under(call)) if call and call.is_call else set()
