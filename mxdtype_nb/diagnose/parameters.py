@@ -77,7 +77,8 @@ def built_with(trace: Trace, dtype: str, shape: Shape | None) -> Spot | None:
 def _parameters_near(trace: Trace, step: Step) -> Iterator[Any]:
     """Those of the block that runs it or is called on its line, then those that were last used."""
     call = trace.source.issuer(step)
-    named = [lookup.held(call.chain_start)] if call else []
+    frame = dict(trace.source.sites(step.stack)).get(call) if call else None
+    named = [lookup.held(call.chain_start, frame and frame.names)] if call else []
     for block in filter(blocks.is_block, [step.scope and step.scope.root.block(), *named]):
         yield from blocks.all_parameters(block)
     until = trace.steps.index(step) + 1 if step in trace.steps else None

@@ -39,7 +39,7 @@ def outputs(model, dtype):
 
 first = outputs(net, dtype)
 assert first.dtype == dtype
-for copied in [copy.deepcopy(net), *([pickle.loads(pickle.dumps(net))] if can_pickle else [])]:
+for copied in [copy.deepcopy(net), pickle.loads(pickle.dumps(net))] if can_copy else []:
     saved = {name: p.data(devices[0]).copy() for name, p in net.collect_params().items()}
     for parameter in net.collect_params().values():
         parameter.set_data(parameter.data(devices[0]) + 1)
@@ -174,6 +174,6 @@ def test_the_result_is_an_ordinary_model(name):
         shell.ok(shell.take_fix(number))
         if "trainer" in shell.variables:
             shell.ok(f"%%mxdtype --as-gpu\n{STATES}")
-        # MXNet 2.0 cannot pickle any block whose parameters have a Trainer.
-        shell.variables["can_pickle"] = not (IS_V2 and "trainer" in shell.variables)
+        # MXNet 2.0 holds layers weakly: no model pickles, and a copy uses the original's.
+        shell.variables["can_copy"] = not IS_V2
         shell.ok(f"%%mxdtype --as-gpu\n{SURVIVAL}")

@@ -31,7 +31,9 @@ def is_rounded(array: Any, source: str, target: str) -> bool:
     if not dtypes.is_float(source) or dtypes.BY_NAME[target].exact_bits <= exact_bits:
         return False
     with muted():
-        numbers = array.asnumpy() if is_array(array) else array
+        # NumPy has no bfloat16.
+        readable = array.astype("float32") if source == "bfloat16" else array
+        numbers = readable.asnumpy() if is_array(readable) else readable
     return bool(numpy.abs(numbers).max(initial=0) >= 2**exact_bits)
 
 
