@@ -40,9 +40,16 @@ class Scope:
     children: dict[Any, Scope] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)  # of its block's children, by their ids
     takes: tuple[Any, ...] | None = None  # a Value for each argument that is an array, else None
+    lists: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # of arrays, by position
     gives: Any = None  # the Value of its result, if that is one array
     is_registered: bool = True  # with its parent, whose `cast` and `collect_params` then reach it
 
     @property
     def root(self) -> Scope:
         return self.parent.root if self.parent else self
+
+    @property
+    def given(self) -> list[tuple[Any, ...]]:
+        """The Values in each of its arguments."""
+        takes = enumerate(self.takes or ())
+        return [(value,) if value else self.lists.get(i, ()) for i, value in takes]

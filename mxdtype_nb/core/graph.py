@@ -88,6 +88,8 @@ class Value:
     root: Value | None = None  # see `lineage.likely_root`
     parameter: ParameterHistory | None = None
     is_gradient: bool = False
+    is_trained: bool = False  # it was given a gradient by attach_grad
+    was_updated: bool = False  # an optimizer was seen to read it
 
     # Of a variable in a symbol graph:
     variable: str = ""  # its name
@@ -106,7 +108,7 @@ class Value:
     @property
     def is_weight(self) -> bool:
         is_named_so = not self.is_fed and self.variable.endswith(ops.WEIGHT_NAMES)
-        return bool(self.parameter or self.stored or is_named_so)
+        return bool(self.parameter or self.is_trained or self.stored or is_named_so)
 
     @property
     def inner(self) -> Value:
@@ -154,6 +156,7 @@ class Step:
     notes: Mapping[str, str] = field(default_factory=dict)  # of a node, as of a variable
     built: Stack = ()  # of a node: where it was built, if that was watched
     optimizer: Any = None  # a weak reference to the one that issued it
+    fills: ParameterHistory | None = None  # the parameter whose initializer issued it
     deadly: str | None = None  # of a graph: why running it would kill the process
     place: Hashable = None  # the operation, its line, its block and its dtypes, without origins
     epoch: int = 0  # how many errors MXNet had raised when it last ran

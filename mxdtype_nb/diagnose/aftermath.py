@@ -66,6 +66,9 @@ def of_error(
         fault_at = min(filter(None, [stop, issued]), default=None)
     if fault_at is None:
         return None
+    cell = trace.notebook.cells[-1]
+    if cell.is_under_timeit:  # it keeps no variable, and repeats its statements anyway
+        return Aftermath(cell.spots[0].start, cell.spots[0].start)
     stop = stop or (fault_at if ending.stops_cell else None)
     run = _CellRun(evidence, fault_at, stop)
     is_stopped_there = run.at_fault.covers(stop)
@@ -77,7 +80,7 @@ def of_error(
         spoiling.skipped_after(trace.steps, culprit) if is_late and culprit else ([], set())
     )
     skipped = {spot for step in steps for spot in trace.source.spots(step.stack)}
-    is_of_initializer = any(step.passes_through("mxnet/initializer.py") for step in steps[:1])
+    is_of_initializer = any(step.fills for step in steps[:1])
     uncomputed = frozenset(run.variables_holding(unfilled))
     spoiled = spoiling.by_late_error(run.history, run.at_fault, run.finished, skipped, uncomputed)
     return Aftermath(

@@ -14,7 +14,7 @@ from mxdtype_nb.core.lineage import Link
 from mxdtype_nb.core.propagate import Fault, prevailing_in
 from mxdtype_nb.core.rules import repairs
 from mxdtype_nb.core.values.symptoms import Symptom
-from mxdtype_nb.diagnose import lookup
+from mxdtype_nb.diagnose import lookup, slips
 from mxdtype_nb.diagnose.faults import WithoutOperand, WrongValues
 from mxdtype_nb.diagnose.origins import How, Origin, origin_of
 from mxdtype_nb.diagnose.trace import Trace
@@ -26,6 +26,7 @@ class Deliberateness(enum.IntEnum):
     """How firmly an operand holds on to its dtype, the loosest first."""
 
     NONE = enum.auto()  # such as indices that are floats only because MXNet made them so
+    SLIP = enum.auto()  # written once, against a whole model
     INTEGERS_BY_CHANCE = enum.auto()
     INHERITED = enum.auto()  # from NumPy, a file or another model
     DEFAULT = enum.auto()
@@ -56,6 +57,7 @@ class OperandToCast:
     origin: Origin
     source: str
     target: str
+    is_slip: bool = False  # and the target takes it back
 
     @property
     def value(self) -> Value:
@@ -134,7 +136,11 @@ def _widenings(trace: Trace, step: Step, symptom: Symptom) -> list[Blame]:
 
 def _operand(trace: Trace, step: Step, value: Value, source: str, target: str) -> OperandToCast:
     links = trace.lineage(step, value)
-    return OperandToCast(links, origin_of(trace, links), source, target)
+    origin = origin_of(trace, links)
+    takes_back = origin.how is How.CHOSEN and target == dtypes.DEFAULT and source == value.dtype
+    is_mixed = step.fills or target in step.dtypes  # or else the operator lacks that dtype
+    is_slip = takes_back and bool(is_mixed) and slips.is_slip(trace, step, links[-1].value)
+    return OperandToCast(links, origin, source, target, is_slip)
 
 
 def _cast_cost(trace: Trace, step: Step, odd: OperandToCast) -> CastCost:
@@ -157,6 +163,8 @@ def _deliberateness(trace: Trace, step: Step, odd: OperandToCast) -> Deliberaten
     is_anchor = step.call.op in (ops.PUSH, ops.HEAD_GRADIENT, ops.GRADIENT_BUFFER)
     if odd.source != value.dtype or (is_anchor and value is step.inputs[0]):
         return Deliberateness.FIXED
+    if odd.is_slip:
+        return Deliberateness.SLIP
     narrows = dtypes.is_float(odd.source) and dtypes.loss(odd.source, odd.target)
     if _accumulates(trace, step, value) and (narrows or how is How.CHOSEN):
         return (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import linecache
 from dataclasses import replace
-from typing import Iterable, Iterator, Sequence
+from typing import Iterable, Iterator, NamedTuple, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
@@ -66,9 +66,18 @@ def _naming(finding: Finding, dtype: str) -> Finding:
     return replace(finding, dtypes=tuple(sorted({*finding.dtypes, dtype})))
 
 
-def raised_at(finding: Finding, place: Place | None) -> Finding:
-    """Add where the traceback points, if that is not the fault."""
-    return finding if _is_same_line(place, finding.fault) else replace(finding, raised=place)
+class Raised(NamedTuple):
+    """Where the traceback points."""
+
+    place: Place | None = None
+    is_late: bool = False  # the call at fault had returned by then
+
+
+def raised_at(finding: Finding, raised: Raised) -> Finding:
+    """The finding with that place, if it is not the fault's."""
+    if _is_same_line(raised.place, finding.fault):
+        return finding
+    return replace(finding, raised=raised.place, is_late=raised.is_late)
 
 
 def _is_same_line(one: Place | None, other: Place | None) -> bool:
@@ -78,18 +87,18 @@ def _is_same_line(one: Place | None, other: Place | None) -> bool:
 def _notes(trace: Trace, fault: Fault) -> Iterator[str]:
     step = fault.step
     on_cpu = not trace.as_gpu and all(layout.device.startswith("cpu") for layout in step.layouts)
-    if on_cpu and set(fault.dtypes) == {"float16"} and ops.has_gpu_only_float16(step.call.op):
+    needs_gpu = (s for s in (step, *trace.steps) if ops.has_gpu_only_float16(s.call.op))
+    narrow = next((s for s in needs_gpu if "float16" in s.dtypes), None)
+    if on_cpu and (narrow or (step.fills and "float16" in fault.dtypes)):
+        what = f"a float16 {narrow.call.op}" if narrow else "float16 kernels for most layers"
         yield (
-            f"Only GPU builds have a float16 {step.call.op}. If this code is meant for a GPU, "
+            f"Only GPU builds have {what}. If this code is meant for a GPU, "
             "use --as-gpu to see its other dtype errors here."
         )
     if step.call.op == ops.ALL_FINITE:
         yield "AMP's loss scaler checks all gradients in one call, as the dtype of the first."
-    if step.passes_through("mxnet/initializer.py") and step.scope:
-        yield (
-            "The initializer failed, at the first call. Call the model once in float32, or give "
-            "its layers their input sizes, and cast it after that."
-        )
+    if step.fills and ops.is_numpy(step.call.op):
+        yield "Under npx.set_np(), MXNet's random initializers can fill only float32."
     if step.scope and not step.scope.is_registered:
         yield (
             f"{trace.source.path_to(step.scope)} is kept in a plain list or dict, so it is no "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from enum import Enum
-from typing import Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
@@ -14,7 +14,7 @@ from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.backtrack import Backtrack
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.diagnose.uses import uses
-from mxdtype_nb.mx import quirks
+from mxdtype_nb.mx import blocks, quirks
 from mxdtype_nb.mx.hooks import events
 from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
@@ -100,19 +100,20 @@ def _made_while_watched(trace: Trace, links: Sequence[Link], step: Step) -> Orig
     conversion = amp_conversion(trace) if step.call.op == "amp_cast" and step.node else None
     if conversion:
         return Origin(How.CHOSEN, [conversion])
-    if step.passes_through("gluon/parameter.py"):  # the array that an initializer fills
-        reader = links[-1].reader
-        shape = reader.layouts[reader.inputs.index(root)].shape if root in reader.inputs else None
-        filled = parameters.cast_behind(trace, step, root.dtype)
-        maker = filled or parameters.built_with(trace, root.dtype, shape) or maker
+    if step.fills:
+        maker = parameters.origin(trace, step.fills, root.dtype) or maker
+    elif step.scope and not trace.source.is_direct(step):
+        maker = _told_to_a_layer(trace, step.scope.block(), root.dtype) or maker
     if maker is None:  # a loader's thread made it
         return _made_unwatched(trace, links) or Origin(_unspoken(root))
+    maker = _passing_options_to(maker, callers)
     chosen = calls.dtype_argument(maker)
     written = chosen and lookup.spelling(trace.notebook, chosen, callers)
     if written and not lookup.is_borrowed(written):
         is_unasked = lookup.defaulted(written)
         return Origin(How.DEFAULT if is_unasked else How.CHOSEN, [maker], maker)
-    if not maker.is_call and (not step.inputs or step.call.op == ops.CAST):  # made by an iterator
+    is_of_iterator = not maker.is_call or maker.spelled_name in ("reset", "hard_reset", "next")
+    if is_of_iterator and (not step.inputs or step.call.op == ops.CAST):
         return _made_unwatched(trace, links) or Origin(_unspoken(root), [maker])
     if step.call.op == ops.ALLOCATE and (root.dtype != dtypes.DEFAULT or chosen):
         trail = Backtrack(trace.notebook, root.dtype, callers).trail(maker)
@@ -122,6 +123,27 @@ def _made_while_watched(trace: Trace, links: Sequence[Link], step: Step) -> Orig
         return Origin(how, trail or [maker], maker)
     is_follower = root in trace.source.followers and root.dtype != dtypes.DEFAULT
     return Origin(How.CHOSEN if is_follower else _unspoken(root), [maker], maker)
+
+
+def _passing_options_to(call: Spot, callers: Sequence[Spot]) -> Spot:
+    """The caller that wrote the dtype which reaches `call` through ``**options``; or else itself."""
+    for outer in callers[callers.index(call) :] if call in callers else ():
+        if calls.dtype_argument(outer):
+            return outer
+        if all(keyword.arg for keyword in getattr(outer.node, "keywords", ())):
+            break
+    return call
+
+
+def _told_to_a_layer(trace: Trace, block: Any, dtype: str) -> Spot | None:
+    """The call that built a library's layer with no weights, such as ``transforms.Cast(dtype)``."""
+    if block is None or blocks.all_parameters(block):
+        return None
+    for call in calls.of(trace.notebook, type(block)):
+        written = calls.dtype_argument(call)
+        if written and lookup.dtype_meant(trace.notebook, written) == dtype:
+            return call
+    return None
 
 
 def is_amps_own(step: Step) -> bool:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from typing import Any, Iterator
 
 from mxdtype_nb import dtypes
-from mxdtype_nb.core.graph import ParameterHistory, Shape, Step
+from mxdtype_nb.core.graph import ParameterHistory, Step
+from mxdtype_nb.core.propagate import prevailing_in
 from mxdtype_nb.diagnose import calls, lookup
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.arrays import dtype_name
-from mxdtype_nb.mx.hooks.gluon import histories
 from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
 
@@ -61,29 +62,37 @@ def cast_behind(trace: Trace, step: Step, dtype: str) -> Spot | None:
     return None
 
 
-def built_with(trace: Trace, dtype: str, shape: Shape | None) -> Spot | None:
-    """The latest call that was given this dtype for a parameter of this shape."""
-    for history in reversed(histories()):
-        parameter = history.parameter()
-        if parameter is not None and (dtype_name(parameter.dtype), parameter.shape) == (
-            dtype,
-            shape,
-        ):
-            call = trace.source.innermost(history.created)
-            return call if call and call.argument("dtype") else None
-    return None
-
-
 def _parameters_near(trace: Trace, step: Step) -> Iterator[Any]:
-    """Those of the block that runs it or is called on its line, then those that were last used."""
+    """The one that it fills, those of the block that runs it, then those that were last used."""
+    yield from filter(None, [step.fills and step.fills.parameter()])
     call = trace.source.issuer(step)
-    frame = dict(trace.source.sites(step.stack)).get(call) if call else None
-    named = [lookup.held(call.chain_start, frame and frame.names)] if call else []
+    named = [lookup.held(call.chain_start)] if call else []
     for block in filter(blocks.is_block, [step.scope and step.scope.root.block(), *named]):
         yield from blocks.all_parameters(block)
     until = trace.steps.index(step) + 1 if step in trace.steps else None
     used = (value.owner for earlier in reversed(trace.steps[:until]) for value in earlier.inputs)
     yield from filter(None, used)
+
+
+def model_at(trace: Trace, step: Step) -> Any:
+    """The outermost block that a step runs in, or whose parameter it fills; None if unknown."""
+    parameter = step.fills and step.fills.parameter()
+    if parameter is None:
+        return step.scope.root.block() if step.scope else None
+    variables = (thing for frame in step.stack for thing in (frame.names or {}).values())
+    in_sight = [*(block for _, block in roots(trace)), *map(lookup.alive, variables)]
+    owners = [b for b in filter(blocks.is_block, in_sight) if parameter in blocks.all_parameters(b)]
+    return max(owners, key=lambda block: len(blocks.all_parameters(block)), default=None)
+
+
+def prevailing_at(trace: Trace, step: Step) -> str | None:
+    """The dtype of most weights. While a model is being initialized, the record has none yet."""
+    model = model_at(trace, step) if step.fills else None
+    if model is None:
+        return prevailing_in(trace.graph)
+    counts = Counter(map(blocks.parameter_dtype, blocks.all_parameters(model)))
+    is_cast = counts["float16"] == len(blocks.parameters_cast_to(model, "float16"))
+    return "float16" if is_cast else counts.most_common(1)[0][0]
 
 
 def roots(trace: Trace) -> Iterator[tuple[str, Any]]:

@@ -6,6 +6,8 @@ import ast
 import numbers
 from typing import Any, Sequence
 
+import numpy
+
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.context import Stack
@@ -15,7 +17,7 @@ from mxdtype_nb.diagnose import calls, lookup
 from mxdtype_nb.diagnose.backtrack import Backtrack
 from mxdtype_nb.diagnose.faults import RefusedData
 from mxdtype_nb.diagnose.trace import Trace
-from mxdtype_nb.mx.foreign_data import ForeignData, form_of
+from mxdtype_nb.mx.foreign_data import ForeignData, form_of, parser_of
 from mxdtype_nb.source import names
 from mxdtype_nb.source.documents import Spot
 
@@ -60,10 +62,26 @@ class _Search(Backtrack):
         if self._data.is_numeric:
             return super().makes_it(spot)
         holder = spot.parent
+        if self._data.parser and self._is_one_field_of_a_line(spot):
+            return True
         if isinstance(holder.node, ast.Assign):
-            return _is_foreign(lookup.held(spot.at(holder.node.targets[0])))
+            thing = lookup.held(spot.at(holder.node.targets[0]))
+            return _is_foreign(thing) and (not self._data.parser or _is_all_numbers(thing))
         returned = holder.parent if isinstance(holder.node, ast.Tuple) else holder
         return isinstance(returned.node, ast.Return)
+
+    def _is_one_field_of_a_line(self, spot: Spot) -> bool:
+        """As are ``line.split()[1]``, and ``label`` after ``path, label = line.split()``."""
+        is_item = isinstance(spot.node, ast.Subscript) and type(lookup.held(spot.index)) is int
+        whole = spot.at(spot.node.value) if is_item else spot
+        bound = names.assignments(self.notebook, whole)[:1] if not whole.is_call else []
+        makers = [found.value for found in bound if found.whole == is_item]
+        makers += [whole] if is_item else []
+        return any(maker.spelled_name in ("split", "rsplit", "reader") for maker in makers)
+
+
+def _is_all_numbers(texts: Any) -> bool:
+    return bool(parser_of(numpy.asarray(texts, dtype=object).ravel().tolist()[:1000]))
 
 
 def _is_foreign(thing: Any) -> bool:
@@ -87,6 +105,11 @@ def _words(data: ForeignData) -> tuple[str, str]:
         )
     items = data.array.ravel().tolist()
     first = next((item for item in items if not isinstance(item, numbers.Number)), None)
+    if data.parser:
+        return (
+            f"{subject} holds numbers that are still text, such as {items[0]!r}",
+            f"MXNet's arrays hold only numbers; convert them with {data.parser}() as they are read",
+        )
     if isinstance(first, (str, bytes)):
         return (
             f"{subject} holds text, such as {first[:40]!r}",

@@ -15,6 +15,7 @@ from mxdtype_nb.fixes.edits.edit import joined
 from mxdtype_nb.fixes.finders import (
     arguments,
     creations,
+    edges,
     layers,
     operators,
     parameters,
@@ -27,12 +28,13 @@ from mxdtype_nb.fixes.recipes import (
     constant,
     foreign_data,
     full_precision,
+    initializer,
     kept_state,
-    late_cast,
     left_out,
     load_dtype,
     loss_scale,
     optimizer_state,
+    own_updates,
     untyped,
     use_amp,
     write_back,
@@ -47,6 +49,7 @@ _FOR_AN_OPERAND = (
     *variables.FOR_AN_OPERAND,
     *creations.FOR_AN_OPERAND,
     *layers.FOR_AN_OPERAND,
+    *edges.FOR_AN_OPERAND,
     left_out.dtype_settings,
     left_out.unregistered_blocks,
     write_back.drafts,
@@ -59,8 +62,7 @@ _FOR_A_REFUSED_CALL = (
     *creations.FOR_THE_CALL,
     full_precision.drafts,
     kept_state.drafts,
-    late_cast.after_a_first_call,
-    late_cast.drafts,
+    initializer.drafts,
     load_dtype.drafts,
     optimizer_state.drafts,
     *operators.FOR_THE_CALL,
@@ -70,6 +72,7 @@ _FOR_WRONG_VALUES = (
     constant.drafts,
     loss_scale.drafts,
     optimizer_state.master_copies,
+    own_updates.drafts,
     full_precision.drafts,
 )
 _WITHOUT_OPERAND = (foreign_data.drafts, untyped.drafts)
@@ -94,7 +97,9 @@ def drafts(situation: Situation) -> list[Draft]:
 
 
 def master_copies(situation: Situation) -> list[Draft]:
-    return list(filter(_is_sound, _foreseen(situation, optimizer_state.master_copies(situation))))
+    makers = optimizer_state.master_copies, own_updates.drafts
+    found = (draft for make in makers for draft in _foreseen(situation, make(situation)))
+    return list(filter(_is_sound, found))
 
 
 def _foreseen(

@@ -198,12 +198,15 @@ def _of_layers(trace: Trace, edit: RunLayersIn) -> Effect:
             members[scope].add(step)
     reads, outside = {}, edit.outside.name
     for scope, inside in members.items():
+        casts = zip(scope.takes or (), layers[scope].casts)
+        passed = {value for value, is_cast in casts if not is_cast}
         for step in inside:
             for value in step.inputs:
-                if value.step not in inside and not value.parameter and value.dtype == outside:
+                is_given = value.step not in inside and not value.parameter
+                if is_given and value.dtype == outside and value not in passed:
                     reads[step, value] = edit.inside
             for value in step.outputs if layers[scope].casts_back else ():
                 leaving = ((other, value) for other in trace.readers(value) if other not in inside)
                 reads.update(dict.fromkeys(leaving, outside))
     parameters = (p for scope in layers for p in blocks.all_parameters(scope.block()))
-    return Effect(retyped(parameters, edit.inside), reads)
+    return Effect({} if edit.lender else retyped(parameters, edit.inside), reads)

@@ -13,8 +13,9 @@ from mxdtype_nb.core import ops
 from mxdtype_nb.core.describe import kind_of
 from mxdtype_nb.core.drawing import Drawing
 from mxdtype_nb.core.graph import Step, Value
-from mxdtype_nb.core.propagate import Effect, Fault, Flow, prevailing_in, propagate
+from mxdtype_nb.core.propagate import Effect, Fault, Flow, propagate
 from mxdtype_nb.core.rules import repairs
+from mxdtype_nb.diagnose import parameters
 from mxdtype_nb.diagnose.blame import Blame
 from mxdtype_nb.diagnose.faults import WrongValues
 from mxdtype_nb.diagnose.trace import Trace
@@ -43,6 +44,7 @@ class Proposer:
     ) -> None:
         """`ignored` are steps whose errors the user caught. `alike` are those known already."""
         self.trace, self.fault, self._ignored = trace, fault, frozenset(ignored)
+        self._known = alike
         faults = alike or self._foresee(Effect()).faults
         others = (f for f in faults if f.likeness == fault.likeness and f.step is not fault.step)
         self.alike = [fault, *others]
@@ -62,7 +64,7 @@ class Proposer:
 
     def master_copies(self) -> tuple[Proposal, ...]:
         """The proposals that give an optimizer master copies, though it is at no fault."""
-        situation = Situation(self.trace, self.fault, "underflow", self.alike)
+        situation = Situation(self.trace, self.fault, "underflow", self._known)
         return tuple(self.proposal(draft, None) for draft in drafting.master_copies(situation))
 
     def proposal(self, draft: Draft, drawing: Drawing | None) -> Proposal:
@@ -142,11 +144,11 @@ class Proposer:
     @functools.cached_property
     def _is_a_port(self) -> bool:
         """Whether there are float16 weights to keep, besides those that no device would take."""
-        graph, step = self.trace.graph, self.fault.step
-        if prevailing_in(graph) != "float16":
+        step = self.fault.step
+        if parameters.prevailing_at(self.trace, step) != "float16":
             return False
         read = {value for fault in self.alike for value in fault.step.inputs}
-        if not self._weights <= read or ops.has_gpu_only_float16(step.call.op):
+        if step.fills or not self._weights <= read or ops.has_gpu_only_float16(step.call.op):
             return True
         slots = [i for i, value in enumerate(step.inputs) if value in self._weights]
         found = repairs(self.trace.rules, step, self.fault.dtypes, self.fault.backward)

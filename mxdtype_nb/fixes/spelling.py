@@ -157,13 +157,18 @@ def _weight_in_sight(trace: Trace, step: Step, spot: Spot, dtype: str) -> str | 
     if scope and spot.function and _is_method(spot.function):
         given[names.parameters(spot.function)[0]] = scope.block()
     for name, model in given.items():
-        for _, block in blocks.walk(model) if blocks.is_block(model) else ():
-            for attribute, thing in vars(block).items():
-                is_weight = blocks.is_parameter(thing) and not ops.is_batch_norm(
-                    type(block).__name__
-                )
-                if is_weight and blocks.parameter_dtype(thing) == dtype:
-                    return f"{name}{path_between(model, block)}.{attribute}.dtype"
+        if blocks.is_block(model) and (path := dtype_of_a_weight(model, dtype)):
+            return name + path
+    return None
+
+
+def dtype_of_a_weight(model: Any, dtype: str) -> str | None:
+    """Such as ``.dense.weight.dtype``, for the model's first weight that has this dtype."""
+    for _, block in blocks.walk(model):
+        for attribute, thing in vars(block).items():
+            is_weight = blocks.is_parameter(thing) and not ops.is_batch_norm(type(block).__name__)
+            if is_weight and blocks.parameter_dtype(thing) == dtype:
+                return f"{path_between(model, block)}.{attribute}.dtype"
     return None
 
 

@@ -77,7 +77,14 @@ class ShellHooks:
             self.ipython.events.unregister(event, callback)
 
     def watch_every_cell(self, mode: Mode) -> None:
+        """That includes the rest of the running cell."""
         self._every_cell = mode
+        if self._watch and self._watch.mode != mode and not self.in_magic:
+            self._watch.abandon()
+            self._watch = None
+        is_alone = cells.OUR_COMMAND.fullmatch(self.ipython.history_manager.input_hist_raw[-1])
+        if self._depth and not (is_alone or self._watch or self.in_magic):
+            self._start(mode)
 
     def stop_watching(self) -> None:
         self._every_cell = None
@@ -162,7 +169,7 @@ def _short_traceback(error: BaseException) -> list[str]:
         filename = frame.f_code.co_filename
         source = traceback.FrameSummary(filename, line, "").line
         if stacks.OWNERS[filename] is stacks.Owner.USER and source:
-            lines.append(f"{_name_of(filename)}, line {line}:  {source}")
+            lines.append(f"{cells.name_of(filename)}, line {line}:  {source}")
     clue = decode(logs.text_of(error))
     text = clue.message if clue else logs.without_cpp_stack(str(error))
     return [
@@ -170,12 +177,6 @@ def _short_traceback(error: BaseException) -> list[str]:
             [*dict.fromkeys(lines), f"{type(error).__name__}: {text}", "(%tb shows all of it)"]
         )
     ]
-
-
-def _name_of(filename: str) -> str:
-    """IPython 8.0 has no public way to ask for a cell's number."""
-    number = getattr(cells.shell().compile, "_filename_map", {}).get(filename)
-    return filename if number is None else f"In[{number}]"
 
 
 def _async_options(raw: str) -> str | None:

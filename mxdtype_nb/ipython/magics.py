@@ -109,7 +109,7 @@ class DtypeMagics(Magics):
         if failure is not None:
             self.hooks.shorten(failure, failure.__traceback__)
             raise failure
-        return None if _ends_in_semicolon(watched.python) else value
+        return None if _ends_in_semicolon(watched.compiled or watched.python) else value
 
     def _compile(self, number: int, raw: str, cell: str, updates: Sequence[str]) -> list[CodeType]:
         """One statement at a time, as IPython does: `executing` counts on that.

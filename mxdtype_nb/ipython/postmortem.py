@@ -21,7 +21,7 @@ _NEEDS_WATCHING = (
 
 def explain_error(error: BaseException, mode: Mode) -> None:
     known = latest.last_failure()
-    if known and latest.is_reported(error):
+    if known and latest.is_reported(error) and (known.as_gpu or not mode.as_gpu):
         latest.keep(known)
         display.show(known)
         return

@@ -99,3 +99,11 @@ def drain() -> Exception | None:
             mxnet().nd.waitall()
         return error
     return None
+
+
+def has_gradient(array: Any) -> bool:
+    """Whether it is a dense array on which ``attach_grad`` was called."""
+    try:
+        return array.stype == "default" and array.grad is not None
+    except mxnet().MXNetError:  # it holds an error
+        return False

@@ -57,6 +57,11 @@ class ForeignData(NamedTuple):
         return ["float64"] if own.kind == "O" else []
 
     @property
+    def parser(self) -> str:
+        """ "int" or "float", if it is all text that one of these reads; or else ""."""
+        return parser_of(self.array.ravel().tolist())
+
+    @property
     def odd_item(self) -> tuple[int, Any] | None:
         """The first item of the rarest form, with its position, if the items are ragged or
         mixed."""
@@ -67,6 +72,15 @@ class ForeignData(NamedTuple):
             return None
         position = forms.index(counts[-1][0])
         return position, items[position]
+
+
+def parser_of(items: Sequence[Any]) -> str:
+    for parse in (int, float) if items and all(isinstance(i, (str, bytes)) for i in items) else ():
+        with contextlib.suppress(ValueError):
+            for item in items:
+                parse(item)
+            return parse.__name__
+    return ""
 
 
 def form_of(item: Any) -> Any:

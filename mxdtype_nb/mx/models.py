@@ -10,7 +10,7 @@ import numpy
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.mx import blocks, holders, quirks
-from mxdtype_nb.mx.arrays import dtype_name, is_array
+from mxdtype_nb.mx.arrays import dtype_name, has_gradient, is_array
 from mxdtype_nb.mx.loading import mxnet
 
 _MOST_ITEMS = 64
@@ -119,19 +119,12 @@ def weights_in(thing: Any, depth: int = 2) -> list[Any]:
         parts = thing.get_params() if optimizer and optimizer.num_update > 1 else ()
         return [part[name] for part in parts for name in sorted(part)]
     if is_array(thing):
-        return [thing] if thing.stype == "default" and _has_gradient(thing) else []
+        return [thing] if has_gradient(thing) else []
     if depth and (kind in (list, tuple, dict) or kind.__module__ == "__main__"):
         holder = thing if kind in (list, tuple, dict) else getattr(thing, "__dict__", {})
         items = holder.values() if type(holder) is dict else holder
         return [w for item in list(items)[:_MOST_ITEMS] for w in weights_in(item, depth - 1)]
     return []
-
-
-def _has_gradient(array: Any) -> bool:
-    try:
-        return array.grad is not None
-    except mxnet().MXNetError:  # it holds an error
-        return False
 
 
 def optimizer_states(owner: Any) -> list[Any]:

@@ -10,10 +10,10 @@ import weakref
 from typing import Any, Callable, Hashable, Iterator, Sequence
 
 from mxdtype_nb.core.context import Scope, Stack
-from mxdtype_nb.core.graph import Call, Layout, Step, Value
+from mxdtype_nb.core.graph import Call, Layout, ParameterHistory, Step, Value
 from mxdtype_nb.core.lineage import likely_root
 from mxdtype_nb.mx import blocks, stacks
-from mxdtype_nb.mx.arrays import dtype_of, flatten, layout_of, tag_of
+from mxdtype_nb.mx.arrays import dtype_of, flatten, has_gradient, layout_of, tag_of
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.stacks import OWNERS, Owner
 
@@ -32,6 +32,7 @@ class _Thread(threading.local):
     muted = False
     scope: Scope | None = None
     arguments: tuple[Any, ...] = ()  # of the running block
+    filling: ParameterHistory | None = None  # the parameter that is being initialized
 
 
 thread = _Thread()
@@ -132,10 +133,15 @@ class Recorder:
             stack=self.stack(),
             scope=thread.scope,
             differentiated=mxnet().autograd.is_recording(),
+            fills=thread.filling,
             epoch=self.epoch,
         )
+        for value, array in zip(inputs, arrays) if step.differentiated else ():
+            value.is_trained |= not value.parameter and has_gradient(array)
         if step.passes_through("mxnet/optimizer/"):
             step.optimizer = _running_optimizer()
+            for value in inputs:
+                value.was_updated = True
         return step
 
     def _forget_older_half(self) -> None:

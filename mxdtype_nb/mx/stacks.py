@@ -46,7 +46,14 @@ class _Owners(Dict[str, Owner]):
 
 def _classify(filename: str) -> Owner:
     if filename.startswith("<"):  # MXNet's generated operators are "<string>"
-        cells = ("<ipython-input", "<timed ", "<profiled>", "<stdin", "<python-input")
+        cells = (
+            "<ipython-input",
+            "<timed ",
+            "<profiled>",
+            "<magic-timeit>",
+            "<stdin",
+            "<python-input",
+        )
         return Owner.USER if filename.startswith(cells) else Owner.LIBRARY
     path = os.path.abspath(filename)
     if path.startswith(_PACKAGE):

@@ -89,6 +89,7 @@ class Finding:
     origin: Optional[Place] = None  # where the odd dtype came in
     trail: Tuple[Place, ...] = ()  # the lines that carried it from the origin to the fault
     raised: Optional[Place] = None  # where MXNet reported it, if that is not the fault
+    is_late: bool = True  # the call at fault had returned when it was raised there
     message: str = ""  # the telling part of MXNet's own text
     meaning: str = ""  # the same in plain words
     notes: Tuple[str, ...] = ()

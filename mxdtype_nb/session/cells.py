@@ -8,10 +8,20 @@ import sys
 import traceback
 from typing import Any
 
-from mxdtype_nb.source.documents import PROMPT, TIMED, Document, split_lines, without_prompt
+from mxdtype_nb.source.documents import (
+    PROMPT,
+    TIMED,
+    Document,
+    split_lines,
+    without_prompt,
+    without_timing,
+)
 
 OUR_LINE = re.compile(rf"\s*(?:{PROMPT})?%%mxdtype\b(?P<options>[^\r\n]*)(?:\r\n|\r|\n|\Z)")
-_RUNS_PYTHON = re.compile(rf"\s*(?:{PROMPT})?%%(?:time|capture|prun)\b[^\r\n]*(?:\r\n|\r|\n)")
+_RUNS_PYTHON = re.compile(
+    rf"\s*(?:{PROMPT})?%%"
+    r"(?:(?:time|capture|prun)\b[^\r\n]*|timeit(?: +-[a-z]+ ?\d*)* *)(?:\r\n|\r|\n)"
+)
 OUR_COMMAND = re.compile(r"\s*%mxdtype\b.*\s*")
 UPDATE = re.compile(r"--update=(?P<names>[\w.,]+)")
 _CELL = ("<module>", "<cell line")
@@ -20,6 +30,12 @@ _CELL = ("<module>", "<cell line")
 def shell() -> Any:
     """The running IPython shell, or None."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def name_of(filename: str) -> str:
+    """ "In[3]" for the temporary file of a cell. IPython 8.0 has no public way to ask for that."""
+    number = getattr(shell() and shell().compile, "_filename_map", {}).get(filename)
+    return filename if number is None else f"In[{number}]"
 
 
 def running(ipython: Any, body: str) -> tuple[int, str]:
@@ -58,12 +74,17 @@ def document(ipython: Any, number: int, raw: str) -> Document:
     failed_at = _failures(ipython).get(number)
     option = UPDATE.search(ours["options"]) if ours else None
     updates = tuple(option["names"].split(",")) if option else ()
-    return Document(f"In[{number}]", text, python, ipython.user_ns, first_line, failed_at, updates)
+    cell = Document(f"In[{number}]", text, python, ipython.user_ns, first_line, failed_at, updates)
+    if without_timing(body) == body:
+        return cell
+    untimed = to_python(ipython, without_timing(raw), without_timing(body))
+    return dataclasses.replace(cell, python=untimed, compiled=python)
 
 
 def rewritten(cell: Document, text: str) -> Document:
     """The same cell with another text."""
-    python = to_python(shell(), "\n" * (cell.first_line - 1) + text, _unwrapped(text))
+    untimed = without_timing(text)
+    python = to_python(shell(), "\n" * (cell.first_line - 1) + untimed, _unwrapped(untimed))
     return dataclasses.replace(cell, text=text, python=python)
 
 

@@ -32,8 +32,8 @@ from mxdtype_nb.mx import emulate_gpu, failures, foreign_data, stacks
 from mxdtype_nb.mx.recorder import Recorder
 from mxdtype_nb.mx.supervisor import Supervisor
 from mxdtype_nb.records.finding import Finding
-from mxdtype_nb.records.place import Place
 from mxdtype_nb.report import Report
+from mxdtype_nb.session import cells
 from mxdtype_nb.source.documents import Document
 from mxdtype_nb.source.notebook import Notebook
 from mxdtype_nb.trials.running import Failure
@@ -51,6 +51,7 @@ class Run:
     failed: Step | None = None  # the step whose own call raised `error`
     mode: Mode = dataclasses.field(default_factory=Mode)
     measured: Measurements | None = None
+    is_ruined: bool = False  # nothing was raised or checked, but trained weights hold inf or NaN
     ending: Ending | None = None  # None if nothing came out; else it is `error`, or caused by that
 
 
@@ -94,7 +95,10 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
             yield Diagnosis(Report(notes=(_MXNETS_OWN.format(fault.step.call.op),)))
             return
         raised = trace.source.innermost(stack)
-        place = raised.place() if raised else None
+        is_late = _is_late(run, fault, failed) and raised not in trace.source.spots(
+            fault.step.stack
+        )
+        place = findings.Raised(raised.place() if raised else None, is_late)
         caught = evidence.caught_before(fault.step)
         known = Diagnosis(
             Report(),
@@ -125,10 +129,12 @@ def diagnoses(run: Run, supervisor: Supervisor, describes: bool = True) -> Itera
 def _aftermath(run: Run, evidence: Evidence, fault: Fault, failed: Step | None) -> Aftermath | None:
     if run.ending is None:  # MXNet only printed the error, and went on without the result
         return aftermath.of_wrong_values(evidence, fault.step)
-    is_late = (failed is None and not isinstance(fault, WithoutOperand)) or failures.is_lost(
-        run.error
-    )
-    return aftermath.of_error(evidence, fault.step, run.ending, is_late)
+    return aftermath.of_error(evidence, fault.step, run.ending, _is_late(run, fault, failed))
+
+
+def _is_late(run: Run, fault: Fault, failed: Step | None) -> bool:
+    """Whether the error came out of another call than the one that caused it."""
+    return (failed is None and not isinstance(fault, WithoutOperand)) or failures.is_lost(run.error)
 
 
 def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Diagnosis]:
@@ -151,7 +157,7 @@ def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Di
             has_replayed=evidence.may_run_blocks,
         )
         if describes:
-            yield _only_the_finding(known, trace, fault, "", None)
+            yield _only_the_finding(known, trace, fault, "", findings.Raised())
         proposer = propose.Proposer(trace, fault, (), faults)
         if describes:
             drawing = LocatedDrawing(trace, [alike.step for alike in faults])
@@ -161,7 +167,7 @@ def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Di
 
 
 def _only_the_finding(
-    known: Diagnosis, trace: Trace, fault: Fault, text: str, raised: Place | None
+    known: Diagnosis, trace: Trace, fault: Fault, text: str, raised: findings.Raised
 ) -> Diagnosis:
     """A first diagnosis, since in a large model the graph and the proposals take longest."""
     blame = next(iter(blames(trace, fault)), None)
@@ -174,7 +180,7 @@ def described(
     proposer: propose.Proposer,
     drawing: Drawing,
     text: str,
-    raised: Place | None = None,
+    raised: findings.Raised = findings.Raised(),  # noqa: B008
 ) -> Diagnosis:
     trace, fault = proposer.trace, proposer.fault
     likeliest = next(iter(blames(trace, fault)), None)
@@ -218,12 +224,13 @@ def of_trial(failure: Failure, describes: bool = False) -> Diagnosis | tuple[Pro
 
 
 def _advice(finished: Failure, supervisor: Supervisor) -> tuple[Proposal, ...]:
-    step = next(filter(lacks_master_copies, finished.recorder.steps.values()))
+    steps = list(filter(lacks_master_copies, finished.recorder.steps.values()))
     with new_trace(finished.cells, (), finished.mode.as_gpu, supervisor) as trace:
-        trace.replace_graph(Graph([step]))
-        trace.source.spots(step.stack)  # this reads the user's files, which may hold its options
-        fault = Fault(step, step.dtypes, Verdict(), backward=False)
-        return propose.Proposer(trace, fault, (), [fault]).master_copies()
+        trace.replace_graph(Graph(steps))
+        for step in steps:
+            trace.source.spots(step.stack)  # this reads the user's files, which may hold options
+        faults = [Fault(step, step.dtypes, Verdict(), backward=False) for step in steps]
+        return propose.Proposer(trace, faults[0], (), faults).master_copies()
 
 
 def from_text(error: BaseException) -> Report:
@@ -235,4 +242,8 @@ def from_text(error: BaseException) -> Report:
         return Report()
     cleaned = stacks.without_our_frames(error.__traceback__)
     log = "".join(traceback.format_exception(type(error), error, cleaned, chain=False))
+    # The decoder knows a cell by the name that IPython gives it outside Jupyter.
+    for filename in {frame.f_code.co_filename for frame, _, _ in entries}:
+        if (name := cells.name_of(filename)) != filename:
+            log = log.replace(filename, f"<ipython-input-{name[3:-1]}-0>")
     return Report(logs.explain(log).findings[:1])

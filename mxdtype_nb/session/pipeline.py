@@ -58,6 +58,9 @@ def analyze(run: Run, progress: Progress) -> Report:
         notes = [INTERRUPTED]
     if isolated.best is None:
         report = _from_numbers_alone(run) if run.error is None else diagnosing.from_text(run.error)
+    elif run.is_ruined and not notes:  # a trial with its values checked may show why
+        setting = Setting(isolated.best, run.cells, run.mode | Mode(values=True), on_gpu)
+        report = tried(setting, progress)
     elif not isolated.best.report.findings:
         report = isolated.best.report
     elif notes:
@@ -93,10 +96,10 @@ def tried(setting: Setting, progress: Progress, wanted: Proposal | None = None) 
     notes = []
     try:
         with _verifier(session, mode, on_gpu) as verifier:
-            verifier.runner.least_passes = diagnosis.passes
             if not diagnosis.has_replayed and not wanted:
                 diagnosis = _diagnosed_again(diagnosis, verifier)
                 search = Search(diagnosis.proposals)
+            verifier.runner.least_passes = diagnosis.passes
             search.run(functools.partial(_announced_trial, verifier, progress))
     except OutOfTrials as reason:
         if str(reason) and diagnosis.proposals:
@@ -105,6 +108,8 @@ def tried(setting: Setting, progress: Progress, wanted: Proposal | None = None) 
         notes.append(INTERRUPTED)
     except Exception as failure:  # the finding still holds
         notes.append(f"The trials failed ({in_brief(failure)}).")
+    if not diagnosis.report.findings:
+        return diagnosis.report
     if not wanted and diagnosis.is_silent and ranking.fails_in_float32_too(search.attempts):
         return dataclasses.replace(diagnosis.report, findings=(), notes=(NOT_THE_DTYPE,))
     if any(attempt.check and attempt.trial.ending == "time" for attempt in search.shown):

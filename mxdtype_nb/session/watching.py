@@ -13,7 +13,17 @@ from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.core.values.hints import hints
 from mxdtype_nb.errors import in_brief
 from mxdtype_nb.logs import without_cpp_stack
-from mxdtype_nb.mx import emulate_gpu, failures, forking, hooks, loading, stacks, symbols, threads
+from mxdtype_nb.mx import (
+    emulate_gpu,
+    failures,
+    forking,
+    hooks,
+    loading,
+    models,
+    stacks,
+    symbols,
+    threads,
+)
 from mxdtype_nb.mx.arrays import drain
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.recorder import Recorder
@@ -27,6 +37,7 @@ if TYPE_CHECKING:
 
 _UNREAD = "Nothing read the result, so without watching the error would have come up later."
 _ONLY_PRINTED = "MXNet only printed this error, from a callback, and went on without the result."
+_RUINED = "float16 weights now hold inf or NaN. To see where that began, use --values."
 
 
 def watch(as_gpu: bool = False, values: bool = False) -> _WatchedBlock:
@@ -232,6 +243,13 @@ class Watch:
             latest.keep(report)
             self._show(report)
             return
+        if not measured and self._has_ruined_float16_weights():
+            report = self._analyze(None, is_ruined=True)
+            if report.findings:
+                latest.keep(report)
+                self._show(report)
+                return
+            print(f"mxdtype: {_RUINED}", file=sys.stderr)
         notes = measured.notes if measured else self._hints()
         if notes:
             more = f" (last_report() has {len(notes) - 1} more)" if len(notes) > 1 else ""
@@ -239,6 +257,11 @@ class Watch:
         if latest.last_report() is self._report_before:
             version = mxnet().__version__
             latest.keep(Report(notes=notes, mxnet=version, values_checked=measured is not None))
+
+    def _has_ruined_float16_weights(self) -> bool:
+        steps = [step for step in list(self._recorder.steps.values()) if step.optimizer]
+        trained = {v.owner for step in steps for v in step.inputs if v.dtype == "float16"}
+        return any(map(models.is_ruined, trained - {None}))
 
     def _hints(self) -> tuple[str, ...]:
         steps = [] if self.mode.values else list(self._recorder.steps.values())

@@ -15,10 +15,14 @@ from mxdtype_nb.records.place import Place
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 PROFILED = "<profiled>"
-TIMED = ("<timed exec>", "<timed eval>", PROFILED)
-"""The file names of the code under %time and %prun, whose source IPython does not keep."""
+TIMEIT = "<magic-timeit>"
+TIMED = ("<timed exec>", "<timed eval>", PROFILED, TIMEIT)
+"""The file names of the code under %time, %timeit and %prun, whose source IPython does not keep."""
 PROMPT = r"[ \t]*(?:>>>|In \[\d+\]:|\.{3,}:|\.{3})(?: |(?=[\r\n]|\Z))"
 """IPython drops these from the start of each line of a pasted cell."""
+
+TIMING = r"(?:%time|%timeit(?: +-[a-z]+ ?\d*)*) +(?=[\w(\[])"
+"""A magic before a statement. A Document has the statement in its place."""
 
 Position = Tuple[int, int]
 """A line and a column of a Document's `python`."""
@@ -33,6 +37,10 @@ def without_prompt(line: str) -> str:
     return re.sub(f"^{PROMPT}", "", line)
 
 
+def without_timing(text: str) -> str:
+    return re.sub(rf"(?m)^([ \t]*){TIMING}", r"\1", text)
+
+
 @dataclass(eq=False)
 class Document:
     """`session.cells` makes one of each cell, and a Notebook one of each file."""
@@ -44,6 +52,7 @@ class Document:
     first_line: int = 1
     failed_at: int | None = None  # of a cell that raised: the line of `python` that was running
     updates: tuple[str, ...] = ()  # of a fix cell: the names after --update
+    compiled: str = ""  # what IPython made of it, if that has calls of %time and `python` has none
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Its variables stay behind when it is sent to another process."""
@@ -67,13 +76,26 @@ class Document:
         if self.python == self.text.lstrip("\ufeff"):
             return self.lines
         kept = {line.strip() for line in self.python_lines}
-        lines = [line if line.strip() in kept else without_prompt(line) for line in self.lines]
+        lines = [
+            line if line.strip() in kept else without_timing(without_prompt(line))
+            for line in self.lines
+        ]
         plain = split_lines(textwrap.dedent("".join(lines)))
         return plain + [""] * (len(lines) - len(plain))
 
     @property
     def is_under_a_magic(self) -> bool:
         return "".join(self.plain_lines).lstrip().startswith("%%")
+
+    @property
+    def is_under_timeit(self) -> bool:
+        return "".join(self.plain_lines).lstrip().startswith("%%timeit")
+
+    @functools.cached_property
+    def timed_lines(self) -> list[int]:
+        """The lines of `python` whose statements are under a magic such as %time."""
+        rows = self._rows.items() if self.compiled else ()
+        return [line for line, row in rows if without_timing(self.lines[row]) != self.lines[row]]
 
     @functools.cached_property
     def python_lines(self) -> list[str]:
@@ -128,9 +150,10 @@ class Document:
             return None
         written, compiled = self.lines[row], self.python_lines[line - 1]
         is_kept = self.plain_lines[row].strip() == compiled.strip()
-        shift = written.rfind(compiled.rstrip()) if is_kept else -1
-        if shift < 0:
+        start = written.rfind(compiled.strip()) if is_kept else -1
+        if start < 0:
             return None
+        shift = start - (len(compiled) - len(compiled.lstrip()))
         characters = len(compiled.encode()[:column].decode())  # columns count UTF-8 bytes
         return sum(map(len, self.lines[:row])) + shift + characters
 

@@ -9,7 +9,14 @@ import re
 from typing import Iterable, NamedTuple, Sequence
 
 from mxdtype_nb.records.finding import EditedText
-from mxdtype_nb.source.documents import PROMPT, Document, Spot, split_lines, without_prompt
+from mxdtype_nb.source.documents import (
+    PROMPT,
+    Document,
+    Spot,
+    split_lines,
+    without_prompt,
+    without_timing,
+)
 
 _NEEDS_NO_BRACKETS = (ast.Name, ast.Attribute, ast.Subscript, ast.Call)
 
@@ -128,8 +135,9 @@ def _lines_of(statement: Spot) -> tuple[int, int, str]:
 def _unfolded(statement: Spot) -> tuple[list[Change], str]:
     """The change that moves the body of ``if a: b`` to a line of its own, and its indentation."""
     document, (first, _, before) = statement.document, _lines_of(statement)
-    if not without_prompt(before).strip():
-        return [], before
+    untimed = without_timing(before + "x")[:-1]
+    if not without_prompt(untimed).strip():
+        return [], untimed
     header = statement.parent
     if isinstance(header.node, ast.ExceptHandler):
         header = header.parent

@@ -58,11 +58,15 @@ class Notebook:
     def document_of(self, code: CodeType) -> Document | None:
         if code.co_filename not in TIMED:
             return self.document(code.co_filename)
-        return recompiling.timed_cell(code, self.cells)
+        return recompiling.timed_source(code, self.cells)[0]
 
     def _cell(self, filename: str) -> Document | None:
         compiled = "".join(linecache.getlines(filename)).strip()
-        matches = (cell for cell in reversed(self.cells) if cell.python.strip() == compiled)
+        matches = (
+            cell
+            for cell in reversed(self.cells)
+            if compiled in (cell.python.strip(), cell.compiled.strip())
+        )
         return next(matches, None) if compiled else None
 
     def _file(self, filename: str) -> Document | None:
@@ -86,10 +90,20 @@ class Notebook:
         """The expression that `code` runs at `offset`, or else the statement on `line`."""
         key = id(code), offset
         if key not in self._spots:
-            document = self.document_of(code)
-            position = document and self._in_text(document, Instruction(code, offset, line))
-            self._spots[key] = _locate(document, *position) if document and position else None
+            self._spots[key] = self._find(Instruction(code, offset, line))
         return self._spots[key]
+
+    def _find(self, running: Instruction) -> Spot | None:
+        document = self.document_of(running.code)
+        if document and running.code.co_filename in TIMED:
+            _, line = recompiling.timed_source(running.code, self.cells)
+            if line:
+                return _in_timed_line(document, line, running)
+        position = document and self._in_text(document, running)
+        spot = _locate(document, *position) if document and position else None
+        # The call of the magic itself is left out: the frame inside it has the expression.
+        is_magic = spot and "run_line_magic" in running.code.co_names
+        return None if spot and is_magic and spot.start[0] in spot.document.timed_lines else spot
 
     def _in_text(self, document: Document, position: Instruction) -> Instruction | None:
         """The same instruction, in code whose name and lines lead to the document's text."""
@@ -100,6 +114,15 @@ class Notebook:
             return current or position
         self.changed[document.name] = None
         return None
+
+
+def _in_timed_line(cell: Document, line: int, running: Instruction) -> Spot | None:
+    """The magic compiles its statements alone, so they are found there, and then in the cell."""
+    text = cell.python_lines[line - 1].strip()
+    alone = Document(cell.name, text, text, cell.namespace)
+    found = _locate(alone, *recompiling.in_cell(running, alone))
+    twins = [spot for spot in cell.spots if spot.start[0] == line == spot.end[0]]
+    return dict(zip(alone.spots, twins)).get(found) if found else None
 
 
 def _is_compiled_from(code: CodeType, document: Document) -> bool:

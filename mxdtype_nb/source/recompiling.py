@@ -18,7 +18,7 @@ import warnings
 from types import CodeType, FunctionType
 from typing import Any, Iterator, NamedTuple, Sequence
 
-from mxdtype_nb.source.documents import TIMED, Document, split_lines
+from mxdtype_nb.source.documents import TIMED, TIMEIT, Document, split_lines
 
 _FOR_LAYOUT = ("NOP", "EXTENDED_ARG")  # these come and go with the line breaks
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
@@ -32,26 +32,40 @@ class Instruction(NamedTuple):
     line: int
 
 
-def timed_cell(code: CodeType, cells: Sequence[Document]) -> Document | None:
-    """The latest cell of which ``%%time`` or ``%%prun`` makes this code."""
+def timed_source(code: CodeType, cells: Sequence[Document]) -> tuple[Document | None, int]:
+    """The latest cell of which a magic makes this code, and its line; 0 for all of the cell."""
     for cell in reversed(cells):
-        if any(_is_timed_from(code, statement) for statement in _timed_lines(cell)):
-            return None  # the frame outside this one leads to the line of the magic
-        if cell.is_under_a_magic and _is_timed_from(code, cell.python.lstrip("\n")):
-            return cell
-    return None
+        for line in cell.timed_lines:
+            if _is_timed_from(code, cell.python_lines[line - 1].strip()):
+                return cell, line
+        if any(_is_timed_from(code, statement) for statement in _other_timed_lines(cell)):
+            break  # the frame outside this one leads to the line of the magic
+        is_its_magic = cell.is_under_timeit == (code.co_filename == TIMEIT)
+        if (
+            cell.is_under_a_magic
+            and is_its_magic
+            and _is_timed_from(code, cell.python.lstrip("\n"))
+        ):
+            return cell, 0
+    return None, 0
 
 
-def _timed_lines(cell: Document) -> Iterator[str]:
-    """What follows each ``%time`` or ``%prun``, with and without what may be options."""
+def _other_timed_lines(cell: Document) -> Iterator[str]:
+    """What follows each ``%prun`` or ``x = %time``, with and without what may be options."""
     for line in cell.plain_lines:
-        found = re.search(r"(?<!%)%(?:time|prun) +(.+)", line)
+        found = re.search(r"(?<!%)%(?:time|timeit|prun) +(.+)", line)
         words = found[1].split(" ") if found else []
         yield from (" ".join(words[start:]) for start in range(len(words)))
 
 
 def _is_timed_from(code: CodeType, python: str) -> bool:
     body = _parsed(python).body
+    if code.co_filename == TIMEIT:  # it puts the statements into a loop of its own
+        own = {*code.co_names, *code.co_varnames, *code.co_cellvars, *code.co_freevars}
+        written = {
+            name for other in _codes(ast.Module(body, []), "")[:1] for name in other.co_names
+        }
+        return bool(written) and (written <= own or code.co_name != "inner")
     trees = [ast.Module(body, []), ast.Module(body[:-1], []), *_last_value(body)]
     fresh = (fresh for tree in trees for fresh in _codes(tree, code.co_filename))
     return any(are_alike(code, other) and _lines(code) == _lines(other) for other in fresh)
@@ -60,6 +74,8 @@ def _is_timed_from(code: CodeType, python: str) -> bool:
 def in_cell(position: Instruction, cell: Document) -> Instruction:
     """The same instruction, in code that `executing` can follow to the cell's text."""
     code = position.code
+    if code.co_filename == TIMEIT:
+        return position
     if code.co_filename in TIMED:
         python = cell.python.lstrip("\n")
         filename = f"<timed {hash(python):x}>"  # all timed cells share their own

@@ -194,7 +194,7 @@ class Attempt:
             further_edits=self.length - 1,
             lacks_cell=bool(self.check.no_cell) and not self.has_master_copies,
         )
-        gives_up = first.is_for_a_port and trial.values.weights and not self.keeps_float16
+        gives_up = first.is_for_a_port and trial.values.is_mostly_float32
         if gives_up and prior.aim is Aim.KEEP_THE_PRECISION:
             return prior._replace(aim=Aim.LAST_RESORT)
         return prior

@@ -10,7 +10,7 @@ from mxdtype_nb.fixes.cell.revision import Revision, Session
 from mxdtype_nb.fixes.cell.timeline import Timeline
 from mxdtype_nb.fixes.priority import Aim
 from mxdtype_nb.fixes.proposal import Diagnosis
-from mxdtype_nb.records.finding import Fix, Observation
+from mxdtype_nb.records.finding import Finding, Fix, Observation
 from mxdtype_nb.trials import ranking
 from mxdtype_nb.trials.attempt import Attempt, Reach
 from mxdtype_nb.trials.outcome import Trial
@@ -78,22 +78,35 @@ def why_no_float16(attempts: Sequence[Attempt]) -> list[str]:
     keeping = [attempt for attempt in attempts if attempt.prior.aim is Aim.KEEP_THE_PRECISION]
     tried = [attempt for attempt in keeping if attempt.check]
     if not tried:
-        return [] if keeping else [f"{_NO_FLOAT16}: no edit is known for this call."]
+        return [] if keeping else [f"{_NO_FLOAT16}. {_by_hand(best[0].first.finding)}"]
     furthest = max(tried, key=lambda attempt: attempt.length)
     happened = "; ".join(seen.text for seen in _observations(furthest, attempts))
     return [f'{_NO_FLOAT16}. The nearest was "{furthest.title}": {happened}.']
 
 
+def _by_hand(finding: Finding | None) -> str:
+    """What blocked every edit, and what the user could try."""
+    if finding and finding.library:
+        return (
+            f"The call is made in {finding.library}, which is not your code, and none of your "
+            "lines hands it the array. Copy that function into a cell, and run this again."
+        )
+    op = finding.op if finding and finding.op else "the call"
+    where = f" in {finding.layer}" if finding and finding.layer else ""
+    return (
+        f"No line of yours names the arrays that {op} gets{where}. By hand, cast them to float32 "
+        "just before it, and its result back to float16."
+    )
+
+
 def _loss(attempt: Attempt, attempts: Sequence[Attempt]) -> list[Observation]:
     """This fix's loss beside that of float32, if both runs had the same weights and batches."""
     wide = next((a for a in ranking.sound(attempts) if a.prior.aim is Aim.LAST_RESORT), attempt)
-    own, theirs = attempt.trial.values, wide.trial.values
-    is_same_start = (wide.trial.is_live, theirs.fills) == (attempt.trial.is_live, own.fills)
-    step = min(len(own.losses), len(theirs.losses))
-    if wide is attempt or not (step and attempt.keeps_float16 and is_same_start):
+    theirs, own = ranking.losses(wide, attempt)
+    if wide is attempt or not (own and attempt.keeps_float16):
         return []
-    losses = f"{own.losses[step - 1]:.4g}, and {theirs.losses[step - 1]:.4g} in float32"
-    return [Observation(f"the loss at step {step} is {losses}", None)]
+    losses = f"{own[-1]:.4g}, and {theirs[-1]:.4g} in float32"
+    return [Observation(f"the loss at step {len(own)} is {losses}", None)]
 
 
 def _instead(why_no_cell: str, attempt: Attempt, session: Session) -> str:

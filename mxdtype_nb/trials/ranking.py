@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from statistics import fmean
 from typing import NamedTuple, Sequence
 
 from mxdtype_nb.fixes.priority import Aim, Priority
@@ -9,6 +11,8 @@ from mxdtype_nb.trials.attempt import Attempt, Reach
 from mxdtype_nb.trials.outcome import RUINED
 
 MOST_SHOWN = 3
+_LEAST_STEPS = 4
+_CLEAR_FALL = 0.05  # as a share of the first loss
 
 
 class Observed(NamedTuple):
@@ -96,10 +100,31 @@ def far_from(wider: Attempt | None, attempt: Attempt) -> list[str]:
     if not wider or not attempt.narrows_to or attempt.reach is not Reach.FINISHED:
         return []
     wide, own = wider.trial, attempt.trial
+    if _learns_less(*losses(wider, attempt)):
+        return ["the loss"]
     if wide.cut or own.cut or (wide.is_live, wide.values.draws) != (own.is_live, own.values.draws):
         return []
     steady = {n: sample for n, sample in wide.values.variables.items() if n not in wider.noise}
     return [n for n, s in own.values.variables.items() if n in steady and s.is_far_from(steady[n])]
+
+
+def losses(wider: Attempt, attempt: Attempt) -> tuple[Sequence[float], Sequence[float]]:
+    """The losses of the steps that both made; none unless from the same weights and batches."""
+    wide, own = wider.trial.values, attempt.trial.values
+    steps = min(len(wide.losses), len(own.losses))
+    is_same_start = (wider.trial.is_live, wide.fills) == (attempt.trial.is_live, own.fills)
+    if not (steps and is_same_start and math.isclose(wide.losses[0], own.losses[0], rel_tol=0.05)):
+        return (), ()
+    return wide.losses[:steps], own.losses[:steps]
+
+
+def _learns_less(wide: Sequence[float], own: Sequence[float]) -> bool:
+    """Whether the wider loss falls clearly, and this one by less than half as much."""
+    if len(wide) < _LEAST_STEPS:
+        return False
+    half = len(wide) // 2
+    wide_fall, own_fall = (fmean(run[:half]) - fmean(run[half:]) for run in (wide, own))
+    return wide_fall > _CLEAR_FALL * abs(wide[0]) and own_fall < wide_fall / 2
 
 
 def differences(one: Attempt, other: Attempt) -> frozenset[str]:

@@ -78,6 +78,13 @@ class Values:
     lacks_master_copies: bool = False  # an optimizer computed in float16
 
     @property
+    def is_mostly_float32(self) -> bool:
+        """Whether most weights are, and most of the work. A tiny model's loss outweighs it."""
+        is_stored_so = 2 * self.weights.get("float16", 0) < sum(self.weights.values())
+        is_computed_so = 2 * self.work.get("float16", 0) < sum(self.work.values())
+        return is_stored_so and (is_computed_so or not self.weights.get("float16"))
+
+    @property
     def non_finite(self) -> list[str]:
         return [name for name, sample in self.variables.items() if not sample.is_finite]
 
@@ -126,9 +133,12 @@ class Observer:
         steps = list(self._recorder.steps.values())
         weights: Counter[str] = Counter()
         for parameter in {v.owner for step in steps if step.scope for v in step.inputs} - {None}:
-            weights[blocks.parameter_dtype(parameter) or ""] += abs(
-                math.prod(parameter.shape or ())
-            )
+            size = abs(math.prod(parameter.shape or ()))
+            weights[blocks.parameter_dtype(parameter) or ""] += size
+        # The arrays that one line makes share a Value, and differ in their shapes.
+        read = (pair for step in steps for pair in zip(step.inputs, step.layouts))
+        for value, layout in {pair for pair in read if pair[0].is_trained}:
+            weights[value.dtype] += math.prod(layout.shape or ())
         random = [step for step in steps if step.binding or step.call.is_random]
         fills = (step for step in random if not step.binding and not ops.is_dropout(step.call.op))
         return Values(

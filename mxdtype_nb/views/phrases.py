@@ -75,7 +75,9 @@ def facts(finding: Finding) -> list[Fact]:
         rows.append(Fact("origin", finding.origin))
     rows += [Fact("" if i else "via", place) for i, place in enumerate(finding.trail)]
     if finding.raised:
-        rows.append(Fact("raised", finding.raised, "MXNet reports errors late"))
+        rows.append(
+            Fact("raised", finding.raised, "MXNet reports errors late" if finding.is_late else "")
+        )
     if finding.message:
         quoted = f'"{" ".join(finding.message.split())}"'
         rows.append(Fact("error", text=": ".join(filter(None, (quoted, finding.meaning)))))

@@ -19,17 +19,23 @@ def hints(steps: Iterable[Step]) -> tuple[str, ...]:
 
 
 def lacks_master_copies(step: Step) -> bool:
-    """Whether an optimizer changes a float16 weight by computing in float16."""
+    """Whether it changes a float16 weight by computing in float16."""
     written = step.inputs[len(step.inputs) - step.call.writes :]
-    is_narrow = any(v.is_weight and not v.is_gradient and v.dtype == "float16" for v in written)
-    is_copied = dtypes.DEFAULT in step.dtypes or ops.is_conversion(step.call.op)
-    return bool(step.optimizer) and is_narrow and not is_copied
+    weights = {v for v in written if v.is_weight and not v.is_gradient and v.dtype == "float16"}
+    if not weights or dtypes.DEFAULT in step.dtypes:
+        return False
+    if step.optimizer:
+        return not ops.is_conversion(step.call.op)
+    while step.is_part_of_assignment and step.inputs[0].step:  # as in w[:] = w - rate * w.grad
+        step = step.inputs[0].step
+    return ops.adds(step.call.op) and not weights.isdisjoint(step.inputs[:2])
 
 
 def _hints(step: Step) -> Iterator[str]:
+    if lacks_master_copies(step):
+        lack = "multi_precision=True" if step.optimizer else "float32 master copies"
+        yield f"float16 weights were trained without {lack}"
     if step.optimizer:
-        if lacks_master_copies(step):
-            yield "float16 weights were trained without multi_precision=True"
         return
     for dtype in {value.dtype for value in step.outputs or step.inputs[-1:]} & ops.NARROW:
         constant = unholdable(step.call, dtype)

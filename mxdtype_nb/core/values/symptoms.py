@@ -161,7 +161,9 @@ def _of_integers(call: Call, dtype: str, gap: Gap) -> Symptom | None:
             Cause.LARGE, dtype, gap, is_conversion=ops.is_conversion(call.op) and gap.is_whole
         )
     if call.op in (ops.CAST, ops.ALLOCATE):  # dropping fractions is what that is for
-        return Symptom(Cause.FRACTION, dtype, gap) if gap.erased == 1 and gap.spread else None
+        is_all_lost = gap.erased == 1 and gap.spread
+        grade = Grade.WRONG if is_all_lost else Grade.FAINT
+        return Symptom(Cause.FRACTION, dtype, gap, grade, is_conversion=not is_all_lost)
     if gap.distance < FAR:
         return None
     if constant:
@@ -179,6 +181,10 @@ def carried(origin: Symptom, grade: Grade, op: str, dtype: str, gap: Gap) -> Gra
         return Grade.NONE
     if gap.non_finite:
         return Grade.FAINT if origin.is_mask and gap.is_minus_inf else Grade.WRONG
+    if origin.cause is Cause.FRACTION and origin.is_conversion and grade is Grade.FAINT:
+        if op in ops.MAKE_INDICES:  # the ties that the cast has made decide the order
+            return Grade.WRONG if gap.distance >= FAR else Grade.NONE
+        return Grade.FAINT if ops.only_moves_data(op) or ops.is_conversion(op) else Grade.NONE
     if origin.is_exact and gap.is_whole:
         return Grade.WRONG if is_integer or _is_far(gap) else grade
     if is_integer and origin.cause is Cause.FRACTION:

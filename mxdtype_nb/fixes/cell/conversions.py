@@ -43,10 +43,15 @@ class _Target(NamedTuple):
 def for_draft(trace: Trace, draft: Draft, retyped: Mapping[Value, str]) -> tuple[Conversion, ...]:
     """`retyped` has the recorded values to which the draft gives another dtype."""
     found = [*_of_arrays(trace, draft, retyped), *_of_parameters(trace, draft, retyped)]
+    converted: set[int] = set()
     for held in trace.held if draft.conversion else ():
-        if draft.conversion and (code := draft.conversion(held)):
+        if (
+            draft.conversion
+            and id(held.thing) not in converted
+            and (code := draft.conversion(held))
+        ):
             found.append(Conversion(held.variable, code))
-            break
+            converted.add(id(held.thing))
     return tuple(dict.fromkeys(found))
 
 

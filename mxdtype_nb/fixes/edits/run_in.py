@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass
-from typing import NamedTuple, Sequence
+from typing import AbstractSet, NamedTuple, Sequence
 
+from mxdtype_nb import dtypes
 from mxdtype_nb.core.context import Scope
 from mxdtype_nb.fixes.edits.cast_block import EveryLayer
 from mxdtype_nb.fixes.edits.cast_expression import Expression
@@ -69,6 +70,7 @@ class Layer(NamedTuple):
     casts: Sequence[bool]  # for each argument, whether it is cast on the way in
     casts_back: bool
     scopes: Sequence[Scope] = ()  # in which it was seen to run
+    lists: AbstractSet[int] = frozenset()  # the arguments that hold several arrays
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class RunLayersIn:
     inside: str
     outside: Spelling
     only_results: bool = False  # they compute as before, and only return the dtype inside
+    lender: str = ""  # their own weight, if that has the dtype inside and only the arrays need it
     has_weights: bool = False
     every: EveryLayer | None = None  # if they are just those
     hybridizing: Sequence[str] = ()  # a graph that is already cached knows nothing of the casts
@@ -90,6 +93,9 @@ class RunLayersIn:
         first, last, count = self.layers[0], self.layers[-1], len(self.layers)
         if self.only_results:
             return f"Let {named([layer.code for layer in self.layers])} return {self.inside}"
+        if self.lender:
+            result = f", and return {self.outside.name}" if first.casts_back else ""
+            return f"Let {first.code} cast its inputs to {self.inside}{result}"
         if any(layer.type != first.type for layer in self.layers):
             return f"Run the layers from {first.code} to {last.code} in {self.inside}"
         what = f"{count} {first.type} layers" if count > 1 else f"{first.type} layer"
@@ -99,6 +105,8 @@ class RunLayersIn:
     def cost(self) -> str:
         if self.only_results:
             return f"what follows them is computed in {self.inside}"
+        if self.lender:
+            return dtypes.loss(self.outside.name, self.inside) or ""
         casts = "adds a cast before and after each such layer"
         if not self.has_weights:
             return casts
@@ -122,7 +130,7 @@ class RunLayersIn:
                     changes += editing.insert_before(at, f"class {name}{header}")
             code = "layer" if self.every else layer.code
             lines.append(f"{code}.__class__ = {classes[layer.type, body]}")
-            if not self.only_results:
+            if not (self.only_results or self.lender):
                 lines.append(f"{code}.cast({self.outside.text})")
         if self.every:
             name = names.unused(self.before, f"keep_{self.every.type.lower()}_in_{self.inside}")
@@ -135,15 +143,20 @@ class RunLayersIn:
         return changes
 
     def _body(self, layer: Layer) -> str:
-        inside = editing.quoted(self.before, self.inside)
+        inside = self.lender or editing.quoted(self.before, self.inside)
         if self.only_results:
             return _FORWARD.format(taken="*inputs", given="*inputs", result=f".astype({inside})")
         count = max((i + 1 for i, is_cast in enumerate(layer.casts) if is_cast), default=0)
         taken = ["x"] if count == 1 else [f"x{i}" for i in range(count)]
         given = [f"{x}.astype({inside})" if cast else x for x, cast in zip(taken, layer.casts)]
+        for i in layer.lists:
+            given[i] = f"[part.astype({inside}) for part in {taken[i]}]"
         taken, given = [*taken, "*rest"], [*given, "*rest"]
-        if count > 2 and all(layer.casts):
+        if count > 2 and all(layer.casts) and not layer.lists:
             taken, given = ["*inputs"], [f"*[x.astype({inside}) for x in inputs]"]
+        if self.lender:
+            result = f".astype({self.outside.text})" if layer.casts_back else ""
+            return _FORWARD.format(taken=", ".join(taken), given=", ".join(given), result=result)
         remember = "\n        self.result_dtype = dtype" if layer.casts_back else ""
         return _CAST.format(remember=remember, inside=inside) + _FORWARD.format(
             taken=", ".join(taken),
@@ -155,6 +168,7 @@ class RunLayersIn:
         """A name for the class, and whether it has yet to be defined."""
         dtype = self.inside.capitalize()
         name = f"{layer.type}To{dtype}" if self.only_results else f"{dtype}{layer.type}"
+        name = f"{layer.type}WithCasts" if self.lender else name
         for other in map(self.before.at, self.before.document.tree.body):
             is_above = isinstance(other.node, ast.ClassDef) and other.end <= self.before.start
             if is_above and other.text.split() == f"class {other.node.name}{header}".split():

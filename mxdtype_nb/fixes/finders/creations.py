@@ -29,18 +29,23 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     trace, call, step = situation.trace, odd.origin.maker, odd.root.step
     passed_through = [link.value.step for link in odd.links[:-1] if link.value.step]
     is_computed = any(other.call.op != ops.PASS_ON for other in passed_through)
-    if call is None or odd.root.parameter or (is_computed and not dtypes.is_float(odd.target)):
+    is_cast_block = odd.root.parameter and not odd.is_slip
+    if call is None or is_cast_block or (is_computed and not dtypes.is_float(odd.target)):
+        return
+    if situation.fault.step.fills and not odd.is_slip:  # that would be going back to float32
         return
     if not takes_dtype(trace, call, step) or not _can_make(trace, step, odd.target):
         return
     dtype = spelling.dtype_at(situation, call, odd.target)
-    if not dtype.follows and spelling.ran_unwatched(trace, call, odd.origin.trail):
+    if odd.is_slip:
+        dtype, place = literal(call, odd.target), EditPlace.SOURCE
+    elif not dtype.follows and spelling.ran_unwatched(trace, call, odd.origin.trail):
         place = EditPlace.CODE_THAT_OTHER_CELLS_USE
     elif odd.origin.how is How.CHOSEN:
         place = EditPlace.AUTHORS_CHOICE
     elif is_computed and not dtypes.is_float(odd.source):  # the results would be other ones
         place = EditPlace.CHANGES_EARLIER_RESULTS
-    elif step:
+    elif step and not _is_of_earlier_cell(trace, step):
         place = EditPlace.SOURCE
     elif dtypes.loss(odd.source, odd.target) and not _only_drops_digits(odd):
         place = EditPlace.CHANGES_EARLIER_RESULTS
@@ -53,7 +58,7 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     if situation.symptom and data and is_shared and calls.name_of(call) == "array":
         own = Spelling(odd.target, f"{data.text}.dtype", follows=True)  # other fields pass here too
         yield at(place, SetArgument(call, odd.source, own))
-    is_too_far = not situation.symptom and _serves_others(trace, odd, call, dtype)
+    is_too_far = not (situation.symptom or odd.is_slip) and _serves_others(trace, odd, call, dtype)
     priority = Priority(reaches_too_far=is_too_far, place=place)
     yield Draft(SetArgument(call, odd.source, dtype, written, is_needless=is_needless), priority)
 
@@ -127,6 +132,11 @@ def for_its_output(situation: Situation) -> Iterator[Draft]:
 FOR_AN_OPERAND = (first_state, maker, declaration)
 FOR_A_RESULT = (maker, in_a_library)
 FOR_THE_CALL = (for_its_output,)
+
+
+def _is_of_earlier_cell(trace: Trace, step: Step) -> bool:
+    outermost = trace.source.spots(step.stack)[-1:]
+    return any(spot.document in trace.notebook.cells[:-1] for spot in outermost)
 
 
 def _only_drops_digits(odd: OperandToCast) -> bool:

@@ -10,7 +10,7 @@ from mxdtype_nb.diagnose.faults import RefusedData
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Draft, Situation, at
 from mxdtype_nb.fixes.edits.cast_expression import CastExpression, Expression
-from mxdtype_nb.fixes.edits.edit import Recipe, literal
+from mxdtype_nb.fixes.edits.edit import Recipe, brief, literal
 from mxdtype_nb.fixes.edits.set_argument import SetArgument
 from mxdtype_nb.fixes.priority import EditPlace
 from mxdtype_nb.mx.holders import Held
@@ -39,7 +39,9 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     if not isinstance(fault, RefusedData):
         return
     call = situation.trace.source.innermost(situation.fault.step.stack)
-    if fault.data.lossless:
+    if fault.data.parser:
+        yield from _parsed(fault)
+    elif fault.data.lossless:
         yield from _at_the_call(fault, call) if call and not fault.loader else ()
         yield from _at_the_source(fault)
     elif fault.loader and not fault.loader.argument("batchify_fn"):
@@ -68,6 +70,24 @@ def _at_the_source(fault: RefusedData) -> Iterator[Draft]:
     if fault.trail and isinstance(fault.trail[0].node, ast.expr):
         for dtype in fault.data.lossless:
             yield at(EditPlace.UPSTREAM, _lossless_cast(fault.trail[0], dtype))
+
+
+def _parsed(fault: RefusedData) -> Iterator[Draft]:
+    """Where the text is read; or, since that code may have run, where it is last handed on."""
+    parse = fault.data.parser
+    returned = [spot for spot in fault.trail if isinstance(spot.statement.node, ast.Return)]
+    own = [spot for spot in returned if isinstance(spot.parent.node, (ast.Tuple, ast.Return))]
+    for place, spots in ((EditPlace.SOURCE, fault.trail[:1]), (EditPlace.UPSTREAM, own[-1:])):
+        for spot in (spot for spot in spots if isinstance(spot.node, ast.expr)):
+            targets = getattr(spot.parent.node, "targets", [spot.node])
+            thing, title = lookup.held(spot.at(targets[0])), f"Convert {brief(spot)} to numbers"
+            if lookup.dtypes_in(thing, 0):
+                changes = editing.call_method(spot, f"astype({parse})")
+            elif isinstance(thing, (list, tuple)):
+                changes = editing.surround(spot, f"[{parse}(text) for text in ", "]")
+            else:
+                changes = editing.surround(spot, f"{parse}(", ")")
+            yield at(place, Recipe(f"{title}, with {parse}", changes))
 
 
 def _lossless_cast(spot: Spot, dtype: str) -> CastExpression:

@@ -52,7 +52,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     if cast:
         changes += cast.changes
         retypes.update(retyped(cast.parameters, dtypes.DEFAULT))
-    is_model = any(value.is_weight for value in (*step.inputs, *roots))
+    is_model = step.fills or any(value.is_weight for value in (*step.inputs, *roots))
     what = "the whole model" if is_model else "all of it"
     title, aim = f"Run {what} in float32", Aim.LAST_RESORT
     if models.is_amp_started() and chosen == "float16":

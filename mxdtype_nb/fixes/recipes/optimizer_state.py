@@ -13,7 +13,7 @@ from mxdtype_nb.diagnose import calls, lookup, parameters
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.fixes import spelling
 from mxdtype_nb.fixes.draft import Claim, Draft, Situation
-from mxdtype_nb.fixes.edits.edit import Recipe
+from mxdtype_nb.fixes.edits.edit import Recipe, joined
 from mxdtype_nb.fixes.priority import EditPlace, Priority
 from mxdtype_nb.mx import models
 from mxdtype_nb.mx.holders import Held
@@ -46,13 +46,18 @@ class {name}({base}):
         state = super().create_state(index, weight)
         return {state}
 """
+_REGISTERED = """\
+@{module}.register
+class {name}({module}.{name}):
+    def __init__(self, **options):
+        super().__init__(**{{"multi_precision": True, **options}})
+"""
 
 
 def drafts(situation: Situation) -> Iterator[Draft]:
     trace, step = situation.trace, situation.fault.step
     optimizer = step.optimizer and step.optimizer()
-    setup = _setup_call(trace, step, optimizer) if optimizer else None
-    if setup is None or not situation.fault.is_of_optimizer_state:
+    if not optimizer or not situation.fault.is_of_optimizer_state:
         return
     weights = [trace.lineage(step, value)[-1].value for value in step.inputs]
     weight = next((value for value in weights if value.parameter or value.variable), None)
@@ -78,21 +83,43 @@ def drafts(situation: Situation) -> Iterator[Draft]:
 
 
 def master_copies(situation: Situation) -> Iterator[Draft]:
-    """The draft that lets the optimizer compute in float32, on master copies."""
-    trace, step = situation.trace, situation.fault.step
-    optimizer = step.optimizer and step.optimizer()
-    setup = _setup_call(trace, step, optimizer) if optimizer else None
-    if setup and not optimizer.multi_precision:
-        title = "Give the optimizer multi_precision=True"
-        cost = "a float32 master copy of each float16 weight"
-        conversion = functools.partial(_for_trainer, _MASTERS, optimizer)
-        if not step.passes_through("gluon/trainer.py"):
-            conversion = functools.partial(_for_optimizer, optimizer)
+    """The draft that lets each optimizer at fault compute in float32, on master copies."""
+    trace, edits, conversions = situation.trace, [], []
+    steps = {
+        fault.step.optimizer(): fault.step for fault in situation.alike if fault.step.optimizer
+    }
+    for optimizer, step in steps.items():
+        edit = _with_masters(trace, step, optimizer) if optimizer else None
+        if edit and not optimizer.multi_precision:
+            edits.append(edit)
+            is_of_trainer = step.passes_through("gluon/trainer.py")
+            convert = functools.partial(_for_trainer, _MASTERS) if is_of_trainer else _for_optimizer
+            conversions.append(functools.partial(convert, optimizer))
+    if edits:
         yield Draft(
-            Recipe(title, _add_masters(trace, setup), cost),
+            joined(edits),
             claim=Claim.MASTER_COPIES,
-            conversion=conversion,
+            conversion=lambda held: "".join(conversion(held) for conversion in conversions),
         )
+
+
+def _with_masters(trace: Trace, step: Step, optimizer: Any) -> Recipe | None:
+    cost, kind = "a float32 master copy of each float16 weight", type(optimizer).__name__
+    made = trace.source.innermost(events.new_trainers.get(optimizer, ()))
+    is_a_librarys = made and calls.name_of(made) != "Trainer"
+    if made and is_a_librarys and not calls.of(trace.notebook, type(optimizer)):
+        top = [made, *made.ancestors()][-1]
+        module = spelling.name_of_module(top, "optimizer")
+        changes = [] if module else spelling.importing(top, "import mxnet")
+        code = _REGISTERED.format(module=module or "mxnet.optimizer", name=kind)
+        changes += editing.insert_before(top, code)
+        title = f"Register {kind} with multi_precision=True, for the Trainer that is made inside"
+        cost = f'{cost}, in every later Trainer that asks for "{kind.lower()}"'
+        is_free = names.unused(top, kind) == kind
+        return Recipe(f"{title} {made.spelled_name}", changes, cost) if is_free else None
+    setup = _setup_call(trace, step, optimizer)
+    title = "Give the optimizer multi_precision=True"
+    return Recipe(title, _add_masters(trace, setup), cost) if setup else None
 
 
 def _for_optimizer(optimizer: Any, held: Held) -> str:

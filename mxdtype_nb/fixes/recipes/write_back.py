@@ -56,7 +56,7 @@ def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
 
 def _forms(held: object, argument: Spot) -> list[tuple[str, str]]:
     """The code that suits what the argument holds; if that is unknown, each for a trial."""
-    if isinstance(held, (int, float, str)):
+    if isinstance(held, (int, float, str)) or blocks.is_block(held):
         return []
     if isinstance(held, (list, tuple)):
         has_parameters = any(blocks.is_parameter(lookup.alive(item)) for item in held)

@@ -22,10 +22,6 @@ def history_of(parameter: Any) -> ParameterHistory:
     return _histories[parameter]
 
 
-def histories() -> list[ParameterHistory]:
-    return list(_histories.values())
-
-
 def parameter_count() -> int:
     """How many parameters have been made or used while watched."""
     return len(_histories)
@@ -38,6 +34,7 @@ def install(patches: Patches, recorder: Recorder) -> None:
     for name, hook in {
         "_init_grad": _init_grad,
         "__init__": _create,
+        "_finish_deferred_init": _fill,
         "cast": _cast,
         "set_data": _set_data,
         "_load_init": _load,
@@ -67,6 +64,9 @@ def _call(recorder: Recorder, original: Function) -> Function:
                 return original(block, *args, **kwargs)
             takes = tuple(recorder.value_of(arg) if is_array(arg) else None for arg in args)
             scope.takes = takes if any(takes) or not scope.takes else scope.takes
+            for i, arg in enumerate(args):
+                if type(arg) in (list, tuple) and arg and all(map(is_array, arg)):
+                    scope.lists[i] = tuple(map(recorder.value_of, arg))
             result = original(block, *args, **kwargs)
             scope.gives = tag_of(result) if is_array(result) else scope.gives
             return result
@@ -85,10 +85,23 @@ def _create(recorder: Recorder, original: Function) -> Function:
     return create
 
 
+def _fill(recorder: Recorder, original: Function) -> Function:
+    def fill(parameter: Any) -> None:
+        outer, thread.filling = thread.filling, history_of(parameter)
+        try:
+            original(parameter)
+        finally:
+            thread.filling = outer
+
+    return fill
+
+
 def _note_change(recorder: Recorder, parameter: Any, dtype: str | None) -> None:
     if recorder.listening and not thread.muted and recorder.interceptor is None:
-        history = history_of(parameter)
-        history.changed, history.changed_to = recorder.stack(), dtype or ""
+        stack, history = recorder.stack(), history_of(parameter)
+        # A cast there and back around an initializer chooses no dtype.
+        if all(frame.code.co_name != "_finish_deferred_init" for frame in stack):
+            history.changed, history.changed_to = stack, dtype or ""
 
 
 def _cast(recorder: Recorder, original: Function) -> Function:

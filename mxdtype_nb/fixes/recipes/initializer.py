@@ -1,0 +1,110 @@
+"""An initializer cannot fill a parameter of this dtype: let it fill float32, and cast that."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any, Callable, Iterator
+
+from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose import calls, lookup, parameters
+from mxdtype_nb.diagnose.blame import CastCost, Deliberateness, blames
+from mxdtype_nb.fixes import spelling
+from mxdtype_nb.fixes.draft import Draft, Situation
+from mxdtype_nb.fixes.edits.edit import Recipe
+from mxdtype_nb.fixes.priority import Priority
+from mxdtype_nb.mx import blocks
+from mxdtype_nb.mx.holders import Held
+from mxdtype_nb.source import editing, names
+from mxdtype_nb.source.documents import Spot
+
+_COST = "the first values are drawn in float32"
+# Every way to initialize ends in this method: at once or at the first call, and whoever asks.
+_SUBCLASS = '''\
+class {name}({gluon}.Parameter):
+    """Under npx.set_np(), MXNet's random initializers can fill only float32."""
+
+    def _finish_deferred_init(self):
+        if self._deferred_init:
+            dtype = self.dtype
+            self.cast("float32")
+            super()._finish_deferred_init()
+            self.cast(dtype)
+'''
+_FOR_EVERY = """\
+for {each} in {model}.collect_params().values():
+    if type({each}) is {gluon}.Parameter:
+        {each}.__class__ = {name}"""
+
+
+def drafts(situation: Situation) -> Iterator[Draft]:
+    trace, step, given = situation.trace, situation.fault.step, situation.fault.dtypes
+    if not step.fills or not trace.rules.check(step, [dtypes.DEFAULT] * len(given)).ran:
+        return
+    model, cast = parameters.model_at(trace, step), parameters.cast_behind(trace, step, given[-1])
+    is_slip = any(odd.is_slip for b in blames(trace, situation.fault) for odd in b.odd_ones)
+    # Keeping a slip means converting the rest of the model.
+    cost = CastCost(deliberateness=Deliberateness.DEFAULT_WEIGHT) if is_slip else CastCost()
+    priority = Priority(cast_cost=cost)
+    call = trace.source.issuer(step)
+    if cast and call and _may_move(cast, call, model):
+        changes = editing.delete(cast.statement) + editing.insert_after(call.statement, cast.text)
+        title = f"Cast to {given[-1]} after initialize, not before"
+        yield Draft(Recipe(title, changes, _COST), priority)
+    handle = spelling.handle_on(trace, step, [model]) if model is not None else None
+    if cast and cast.receiver and not _is_of_one_parameter(cast):
+        code, changes = cast.receiver.text, _changes(cast.statement, cast.receiver.text, True)
+    elif handle:
+        code = handle.expression(model)
+        changes = _changes(handle.statement, code, False)
+    else:
+        return
+    title = f"Initialize the parameters of {code} in float32, and then cast them to {given[-1]}"
+    again = _initializing_again(situation, model)
+    yield Draft(Recipe(title, changes, _COST), priority, conversion=again)
+
+
+def _may_move(cast: Spot, call: Spot, model: Any) -> bool:
+    """Whether the call initializes the whole model at once, and is the only one that does."""
+    is_near = cast.document is call.document and cast.function == call.function
+    shapes = [p.shape for p in blocks.all_parameters(model)] if model is not None else []
+    is_sized = all(shape is not None and min(shape, default=1) > 0 for shape in shapes)
+    is_once = call.enclosing(ast.For, ast.While) == cast.enclosing(ast.For, ast.While)
+    is_later = is_near and cast.start < call.start
+    return calls.name_of(call) == "initialize" and is_later and is_sized and is_once
+
+
+def _is_of_one_parameter(cast: Spot) -> bool:
+    thing = lookup.held(cast.receiver) if cast.receiver else None
+    loop = cast.enclosing(ast.For)
+    is_over_parameters = loop is not None and "collect_params" in loop.at(loop.node.iter).text
+    return blocks.is_parameter(thing) or is_over_parameters
+
+
+def _changes(statement: Spot, model: str, is_after: bool) -> list[editing.Change]:
+    top = [statement, *statement.ancestors()][-1]
+    gluon = spelling.name_of_module(statement, "gluon")
+    changes = [] if gluon else spelling.importing(statement, "from mxnet import gluon")
+    name, each = names.unused(statement, "DrawnInFloat32"), names.unused(statement, "parameter")
+    words = {"gluon": gluon or "gluon", "name": name, "each": each, "model": model}
+    insert = editing.insert_after if is_after else editing.insert_before
+    changes += editing.insert_before(top, _SUBCLASS.format(**words))
+    return changes + insert(statement, _FOR_EVERY.format(**words))
+
+
+def _initializing_again(situation: Situation, model: Any) -> Callable[[Held], str] | None:
+    """A parameter that waited for the first call has forgotten its initializer in the failure."""
+    starts = [
+        call
+        for call in calls.to(situation.trace.notebook, "initialize")
+        if not call.function and lookup.held(call.chain_start) is model
+    ]
+    if not starts or not situation.fault.step.scope:
+        return None
+    # Without force_reinit, it leaves the parameters that have values alone.
+    given = [part for part in starts[0].node.keywords if part.arg != "force_reinit"]
+    arguments = [
+        ast.get_source_segment(starts[0].document.python, n) or "" for n in starts[0].node.args
+    ]
+    arguments += [f"{part.arg}={starts[0].at(part.value).text}" for part in given]
+    code = f"{starts[0].at(starts[0].node.func).text}({', '.join(arguments)})"
+    return lambda held: code if held.thing is model else ""
