@@ -126,7 +126,7 @@ def _made_while_watched(trace: Trace, links: Sequence[Link], step: Step) -> Orig
 
 
 def _passing_options_to(call: Spot, callers: Sequence[Spot]) -> Spot:
-    """The caller that wrote the dtype which reaches `call` through ``**options``; or else itself."""
+    """The caller whose dtype reaches `call` through ``**options``; or else `call` itself."""
     for outer in callers[callers.index(call) :] if call in callers else ():
         if calls.dtype_argument(outer):
             return outer

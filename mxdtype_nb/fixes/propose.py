@@ -157,8 +157,6 @@ class Proposer:
     def fingerprint(self, changes: Sequence[editing.Change] = ()) -> Fingerprint:
         step = self.fault.step
         spots = self.trace.source.spots(step.stack)
-        while self.trace.notebook.cells and spots and not spots[-1].document.name.startswith("In["):
-            spots.pop()  # a program that runs the shell is not part of a trial
         lines = [(spot.document.name, editing.row_after(spot, changes)) for spot in spots]
         return Fingerprint(
             step.call.op,

@@ -7,6 +7,7 @@ rule stays MXNet's own. Graphs are rewritten in a copy, so nothing stays in a mo
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from mxdtype_nb import dtypes
@@ -18,6 +19,7 @@ from mxdtype_nb.mx.arrays import (
     dtype_of,
     flatten,
     is_array,
+    is_numpy,
     layout_of,
     map_arrays,
 )
@@ -66,9 +68,21 @@ def _widened(wide: str, compute: Callable[[Any], Any], inputs: Any, out: Any) ->
         # The result of an mx.np operator may have no axes.
         with mxnet().util.np_shape(mxnet().util.is_np_shape() or not flatten(made)[0].shape):
             result = map_arrays(lambda array: array.astype(narrow), made)
+        if isinstance(result, list) and mxnet().autograd.is_recording():
+            result[0] = functools.reduce(_tied_to, result)
         for source, target in zip(flatten(result), flatten(out)):
             source.copyto(target)
     return result if out is None else out
+
+
+def _tied_to(output: Any, other: Any) -> Any:
+    """The same numbers, whose backward pass also frees the cast of the other output.
+
+    A real operator frees all its outputs at once, so an RNN's state may go on to the next batch.
+    """
+    no_axes = dict.fromkeys(("lhs_begin", "lhs_end", "rhs_begin", "rhs_end"), 0)
+    tied = mxnet().nd.reshape_like(output.as_nd_ndarray(), other.as_nd_ndarray(), **no_axes)
+    return tied.as_np_ndarray() if is_numpy(output) else tied
 
 
 def _invoke(original: Function) -> Function:

@@ -118,7 +118,9 @@ def capture(entries: Iterable[LiveFrame], value_of: Callable[[Any], Value]) -> S
             stack.append(Frame(frame.f_code, offset, line, names))
         elif owner is Owner.LIBRARY:
             stack.append(Frame(frame.f_code, offset, line))
-    return tuple(stack)
+    # A program that runs the shell is not part of the cell.
+    starts = [i for i, frame in enumerate(stack) if frame.code.co_name == "run_ast_nodes"]
+    return tuple(stack[: starts[-1]] if starts else stack)
 
 
 def _variables(frame: FrameType) -> dict[str, Any]:

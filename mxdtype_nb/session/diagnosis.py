@@ -140,7 +140,7 @@ def _is_late(run: Run, fault: Fault, failed: Step | None) -> bool:
 def _of_values(run: Run, supervisor: Supervisor, describes: bool) -> Iterator[Diagnosis]:
     with new_trace(run.cells, (), run.mode.as_gpu, supervisor) as trace:
         evidence = Evidence(trace, run.recorder or Recorder())
-        faults = values.faults(evidence, run.measured) if run.measured else []
+        faults = values.faults(evidence, run.measured or Measurements({}, [], ()))
         if not faults:
             report = Report(graph=LocatedDrawing(trace).diagram)
             yield Diagnosis(report, aftermath=aftermath.of_wrong_values(evidence), is_silent=True)

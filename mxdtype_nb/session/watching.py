@@ -250,6 +250,7 @@ class Watch:
                 self._show(report)
                 return
             print(f"mxdtype: {_RUINED}", file=sys.stderr)
+            return
         notes = measured.notes if measured else self._hints()
         if notes:
             more = f" (last_report() has {len(notes) - 1} more)" if len(notes) > 1 else ""

@@ -10,7 +10,7 @@ from typing import AbstractSet, Any, Mapping, NamedTuple, Sequence
 from mxdtype_nb.fixes.cell.revision import Revision
 from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.source.names import globals_read
-from mxdtype_nb.source.statements import Statement, statements_of
+from mxdtype_nb.source.statements import Statement, statements_of, usage_of
 from mxdtype_nb.trials.outcome import Trial
 from mxdtype_nb.trials.runner import LONG, SHORT, TrialRunner
 
@@ -88,8 +88,11 @@ def _needed_for(
 
 
 def _changes(statement: Statement, variables: Mapping[str, Any]) -> AbstractSet[str]:
-    objects = {name for name in statement.usage.calls_on if _has_state(name, variables)}
-    return statement.usage.changes | objects
+    usage, used = statement.usage, set(statement.usage.calls_on)
+    for loop in (part.node for part in statement.parts() if isinstance(part.node, ast.For)):
+        if usage_of(loop.target).binds & {*usage.updates, *usage.calls_on}:  # it changes the items
+            used |= usage_of(loop.iter).reads
+    return usage.changes | {name for name in used if _has_state(name, variables)}
 
 
 def _acts_outside(statement: Statement, variables: Mapping[str, Any]) -> bool:

@@ -103,7 +103,7 @@ class Search:
                 continue
             longer = self._try(attempt.followed_by(option))
             # It is confirmed now, while its rivals can take its place; or else with master copies.
-            if longer.awaits_a_trial and not longer.trial.advice:
+            if longer.awaits_a_trial and not (longer.trial.advice or longer.trial.diagnosis):
                 longer = self._try(dataclasses.replace(longer, stage=Stage.FROM_THE_TOP))
             if longer.is_harmed_by_its_last_edit:
                 too_narrow |= option.narrows_to

@@ -94,7 +94,7 @@ class RunLayersIn:
         if self.only_results:
             return f"Let {named([layer.code for layer in self.layers])} return {self.inside}"
         if self.lender:
-            result = f", and return {self.outside.name}" if first.casts_back else ""
+            result = f" and its result to {self.outside.name}" if first.casts_back else ""
             return f"Let {first.code} cast its inputs to {self.inside}{result}"
         if any(layer.type != first.type for layer in self.layers):
             return f"Run the layers from {first.code} to {last.code} in {self.inside}"

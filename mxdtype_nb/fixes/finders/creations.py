@@ -59,6 +59,8 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         own = Spelling(odd.target, f"{data.text}.dtype", follows=True)  # other fields pass here too
         yield at(place, SetArgument(call, odd.source, own))
     is_too_far = not (situation.symptom or odd.is_slip) and _serves_others(trace, odd, call, dtype)
+    if step and step.call.is_random and _is_of_earlier_cell(trace, step) and not odd.is_slip:
+        is_too_far = True  # in another dtype, the same seed draws other data
     priority = Priority(reaches_too_far=is_too_far, place=place)
     yield Draft(SetArgument(call, odd.source, dtype, written, is_needless=is_needless), priority)
 

@@ -58,7 +58,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
         changes = _changes(handle.statement, code, False)
     else:
         return
-    title = f"Initialize the parameters of {code} in float32, and then cast them to {given[-1]}"
+    title = f"Draw the first weights of {code} in float32 before they become {given[-1]}"
     again = _initializing_again(situation, model)
     yield Draft(Recipe(title, changes, _COST), priority, conversion=again)
 
