@@ -80,8 +80,8 @@ def _tied_to(output: Any, other: Any) -> Any:
 
     A real operator frees all its outputs at once, so an RNN's state may go on to the next batch.
     """
-    no_axes = dict.fromkeys(("lhs_begin", "lhs_end", "rhs_begin", "rhs_end"), 0)
-    tied = mxnet().nd.reshape_like(output.as_nd_ndarray(), other.as_nd_ndarray(), **no_axes)
+    lhs, rhs = (array.as_nd_ndarray().expand_dims(0) for array in (output, other))
+    tied = mxnet().nd.reshape_like(lhs, rhs, lhs_end=1, rhs_end=1).squeeze(axis=0)
     return tied.as_np_ndarray() if is_numpy(output) else tied
 
 

@@ -50,6 +50,33 @@ def compile_users_modules() -> None:
                     _from_file(function.__code__, path, source)
 
 
+def compile_library_loops(variables: Mapping[str, Any]) -> None:
+    """Before a fork, for the same reason."""
+    for function in _library_loops(variables):
+        with contextlib.suppress(SyntaxError, ValueError):
+            _of_a_library(function.__code__)
+
+
+def _library_loops(variables: Mapping[str, Any]) -> Iterator[FunctionType]:
+    """The functions that train, or call one that does, in the packages that the code names."""
+    things = list(variables.values())
+    spaces = [vars(thing) for thing in things if type(thing) is ModuleType]
+    spaces += [thing.__globals__ for thing in things if type(thing) is FunctionType]
+    for space in {id(space): space for space in spaces}.values():
+        path = str(space.get("__file__"))
+        if "-packages/" in path and "/mxnet/" not in path:
+            own = {name: f for name, f in list(space.items()) if type(f) is FunctionType}
+            steps = {name for name, f in own.items() if "backward" in f.__code__.co_names}
+            for name, function in own.items() if steps else ():
+                if name in steps or steps.intersection(function.__code__.co_names):
+                    yield function
+
+
+def _of_a_library(code: CodeType) -> CodeType | None:
+    source = "".join(linecache.getlines(code.co_filename)).rstrip()
+    return _from_file(code, code.co_filename, source)
+
+
 def statement_at(tree: ast.Module, start: Position) -> ast.stmt:
     statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
     return next(node for node in statements if (node.lineno, node.col_offset) == start)
@@ -114,6 +141,11 @@ class Loader:
         for function in dict.fromkeys(ours):
             if OWNERS[function.__code__.co_filename] is Owner.USER:
                 self._instrument(function)
+
+    def instrument_packages(self, variables: Mapping[str, Any]) -> None:
+        """Their training loops, such as d2l's."""
+        for function in _library_loops(variables):
+            self._instrument(function)
 
     def instrument_library_loops(self, patches: Patches) -> None:
         """On their first call, since it takes as long as a small trial."""

@@ -191,7 +191,7 @@ def _values(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[Observati
 
 def _gaps(trial: Trial) -> Iterator[str]:
     for place, passes in list(trial.cut.items())[:_MOST_LISTED]:
-        yield f"the loop at {place} made {passes:,} passes"
+        yield f"the loop {'at' if place[-1].isdigit() else 'in'} {place} made {passes:,} passes"
     if trial.never_ran and trial.ending == "finished":
         yield f"never reached {_places(trial.never_ran)}"
     if trial.skipped:

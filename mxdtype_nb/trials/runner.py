@@ -11,14 +11,14 @@ from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.sandbox.launcher import Launcher
 from mxdtype_nb.sandbox.program import Program
 from mxdtype_nb.trials import running
-from mxdtype_nb.trials.compiling import compile_users_modules
+from mxdtype_nb.trials.compiling import compile_library_loops, compile_users_modules
 from mxdtype_nb.trials.outcome import Trial
 
 # Shares of the time for all trials.
 LONG = 0.5
 SHORT = 0.15  # for a second opinion
 
-_MORE_PATIENCE = 16
+_MORE_PATIENCE = (16, 256)
 
 
 @dataclasses.dataclass
@@ -57,11 +57,15 @@ class TrialRunner:
         trial = self.run_once(hurried, in_fork, share)
         if hurried.hurries and trial.was_hurried and not (trial.advice or trial.diagnosis):
             trial = self.run_once(program, in_fork, share)
-        is_unexpected = trial.ending == ("error" if program.edits else "finished")
-        if is_unexpected and trial.cut and self.explains and not trial.diagnosis:
-            patient = dataclasses.replace(program, patience=program.patience * _MORE_PATIENCE)
+        for more in _MORE_PATIENCE:
+            is_unexpected = trial.ending == ("error" if program.edits else "finished")
+            if not (is_unexpected and trial.cut and self.explains) or trial.diagnosis:
+                break
+            patient = dataclasses.replace(program, patience=program.patience * more)
             again = self.run_once(patient, in_fork, share)
-            return trial if again.ending == "time" else again
+            if again.ending == "time":
+                break
+            trial = again
         return trial
 
     def run_once(self, program: Program, in_fork: bool, share: float) -> Trial:
@@ -71,6 +75,7 @@ class TrialRunner:
         launch = self.fork if in_fork and self.fork else self.new_process
         if launch is self.fork:
             compile_users_modules()
+            compile_library_loops(program.cells[-1].namespace if program.cells else {})
         mode = self.mode | Mode(as_gpu=self.on_cpu)
         program = dataclasses.replace(
             program,

@@ -110,6 +110,7 @@ class _Run:
         self._shell: Any = _shell() if program.cells else None
         self._loader = compiling.Loader(program.cells, program.edits)
         self._monitor = vars(builtins)[MONITOR] = Monitor(self.recorder, program)
+        self._loader.instrument_packages(self._shell.user_ns if self._shell else {})
         self._variables = self._prepare_variables()  # which may import a package of the user's
         self._position = -1
         self._failures: list[int] = []
@@ -265,7 +266,9 @@ class _Run:
 
     def _result(self, ending: Ending = "finished", reason: str = "") -> Trial:
         monitor, program = self._monitor, self._program
-        cut = {self._loader.describe(*s) or "MXNet's fit": n for s, n in monitor.cut.items()}
+        cut = {
+            self._loader.describe(*s) or "a library's function": n for s, n in monitor.cut.items()
+        }
         return Trial(
             ending,
             self._position,
