@@ -139,7 +139,9 @@ def _operand(trace: Trace, step: Step, value: Value, source: str, target: str) -
     origin = origin_of(trace, links)
     takes_back = origin.how is How.CHOSEN and target == dtypes.DEFAULT and source == value.dtype
     is_mixed = step.fills or target in step.dtypes  # or else the operator lacks that dtype
-    is_slip = takes_back and bool(is_mixed) and slips.is_slip(trace, step, links[-1].value)
+    is_slip = (
+        takes_back and bool(is_mixed) and slips.is_slip(trace, step, links[-1].value, origin.maker)
+    )
     return OperandToCast(links, origin, source, target, is_slip)
 
 

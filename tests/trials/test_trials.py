@@ -208,7 +208,7 @@ def test_the_loops_of_module_fit_are_cut(shell):
     )
     cell = "nd.ones(2) + nd.ones(2, dtype='float64')\nmodule.fit(rows, num_epoch=10**8)"
     fix = shell.watch(cell).finding.fixes[0]
-    assert (fix.status, "MXNet's fit made" in fix.checked) == ("verified", True)
+    assert (fix.status, "a library's function made" in fix.checked) == ("verified", True)
 
 
 @pytest.mark.one_release

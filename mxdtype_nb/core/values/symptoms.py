@@ -57,6 +57,11 @@ class Symptom(NamedTuple):
         return self.grade is Grade.FAINT and self.gap.non_finite > 0
 
     @property
+    def may_be_meant(self) -> bool:
+        """A cast dropped fractions. That is harm only if it changes which element is largest."""
+        return self.cause is Cause.FRACTION and self.is_conversion
+
+    @property
     def is_exact(self) -> bool:
         """Whether the numbers are ids or counts, so that any change to them is an error."""
         is_integer = not dtypes.is_float(self.dtype)
@@ -181,7 +186,7 @@ def carried(origin: Symptom, grade: Grade, op: str, dtype: str, gap: Gap) -> Gra
         return Grade.NONE
     if gap.non_finite:
         return Grade.FAINT if origin.is_mask and gap.is_minus_inf else Grade.WRONG
-    if origin.cause is Cause.FRACTION and origin.is_conversion and grade is Grade.FAINT:
+    if origin.may_be_meant and grade is Grade.FAINT:
         if op in ops.MAKE_INDICES:  # the ties that the cast has made decide the order
             return Grade.WRONG if gap.distance >= FAR else Grade.NONE
         return Grade.FAINT if ops.only_moves_data(op) or ops.is_conversion(op) else Grade.NONE

@@ -113,6 +113,7 @@ class Checker:
         if wide_copies.wide_copy_of(array):
             with muted():
                 wide_copies.reach_the_user(array)
+                wide_copies.follow_into_numpy(array, values)
         is_unexplained = self._schedule.has_skipped and not wide_copies.wide_copy_of(array)
         if is_unexplained and values.dtype == "float16" and not numpy.isfinite(values).all():
             self._look_closer()

@@ -6,6 +6,7 @@ call that reads it is made on that too. A mask of -inf heals at its softmax; a N
 
 from __future__ import annotations
 
+import functools
 import weakref
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Sequence
@@ -20,6 +21,7 @@ from mxdtype_nb.core.values.measurements import CallStats, Suspect, Tally
 from mxdtype_nb.core.values.symptoms import Grade, Symptom
 from mxdtype_nb.mx.arrays import context, dtype_of, layout_of, tag_of
 from mxdtype_nb.mx.loading import mxnet
+from mxdtype_nb.mx.values import choices
 from mxdtype_nb.mx.values.ledger import Ledger
 from mxdtype_nb.mx.values.operations import Operation, Unrepeatable, copies, numbers, repeat
 
@@ -78,12 +80,21 @@ def reach_the_user(array: Any) -> None:
         wide_copy.suspect.does_harm = True
 
 
+def follow_into_numpy(array: Any, values: Array) -> None:
+    """`values` are those that the user has read from it."""
+    wide_copy = current_wide_copy_of(array)
+    if wide_copy and wide_copy.suspect.symptom.may_be_meant and not wide_copy.suspect.does_harm:
+        on_harm = functools.partial(setattr, wide_copy.suspect, "does_harm", True)
+        choices.watch(values, numbers(wide_copy.array), on_harm)
+
+
 class WideCopies:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._alive: weakref.WeakSet[WideCopy] = weakref.WeakSet()
 
     def release(self) -> None:
+        choices.stop()
         for wide_copy in self._alive:
             wide_copy.array = None
 
