@@ -167,7 +167,8 @@ class Backtrack:
         if blocks.is_block(function):
             return self.dtype in map(blocks.parameter_dtype, blocks.all_parameters(function))
         if module.startswith("mxnet"):
-            return self.dtype == dtypes.DEFAULT and not isinstance(function, type)
+            is_making = not isinstance(function, type) or callee == "NDArrayIter"
+            return self.dtype == dtypes.DEFAULT and is_making
         if not callee or not (spot.receiver or module.startswith("numpy")):
             return False
         if callee in _MAKE_INTEGERS:

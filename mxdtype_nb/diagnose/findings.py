@@ -24,6 +24,8 @@ from mxdtype_nb.records.place import Place
 from mxdtype_nb.source.documents import Spot
 from mxdtype_nb.source.names import DEFINITIONS
 
+TRY_AS_GPU = "If this code is meant for a GPU, use --as-gpu to see its other dtype errors here."
+
 
 def finding_for(
     trace: Trace,
@@ -91,10 +93,7 @@ def _notes(trace: Trace, fault: Fault) -> Iterator[str]:
     narrow = next((s for s in needs_gpu if "float16" in s.dtypes), None)
     if on_cpu and (narrow or (step.fills and "float16" in fault.dtypes)):
         what = f"a float16 {narrow.call.op}" if narrow else "float16 kernels for most layers"
-        yield (
-            f"Only GPU builds have {what}. If this code is meant for a GPU, "
-            "use --as-gpu to see its other dtype errors here."
-        )
+        yield f"Only GPU builds have {what}. {TRY_AS_GPU}"
     if step.call.op == ops.ALL_FINITE:
         yield "AMP's loss scaler checks all gradients in one call, as the dtype of the first."
     if step.fills and ops.is_numpy(step.call.op):

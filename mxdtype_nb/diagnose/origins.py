@@ -112,8 +112,11 @@ def _made_while_watched(trace: Trace, links: Sequence[Link], step: Step) -> Orig
     if written and not lookup.is_borrowed(written):
         is_unasked = lookup.defaulted(written)
         return Origin(How.DEFAULT if is_unasked else How.CHOSEN, [maker], maker)
-    is_of_iterator = not maker.is_call or maker.spelled_name in ("reset", "hard_reset", "next")
-    if is_of_iterator and (not step.inputs or step.call.op == ops.CAST):
+    if maker.receiver and step.passes_through("mxnet/io/"):  # as a reset, which shuffles a copy
+        trail = Backtrack(trace.notebook, root.dtype, callers).trail(maker.receiver)
+        if trail:
+            return _classify(trace, root, [*trail, maker], callers)
+    if not maker.is_call and (not step.inputs or step.call.op == ops.CAST):  # made by an iterator
         return _made_unwatched(trace, links) or Origin(_unspoken(root), [maker])
     if step.call.op == ops.ALLOCATE and (root.dtype != dtypes.DEFAULT or chosen):
         trail = Backtrack(trace.notebook, root.dtype, callers).trail(maker)

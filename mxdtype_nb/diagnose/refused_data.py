@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import numbers
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy
 
@@ -57,6 +57,10 @@ class _Search(Backtrack):
 
     def is_ruled_out(self, spot: Spot) -> bool:
         return self._data.is_numeric and super().is_ruled_out(spot)
+
+    def _sources(self, spot: Spot, position: int | None) -> Iterator[tuple[Spot, int | None]]:
+        if not (self._data.parser and self._is_one_field_of_a_line(spot)):
+            yield from super()._sources(spot, position)
 
     def makes_it(self, spot: Spot) -> bool:
         if self._data.is_numeric:

@@ -7,7 +7,7 @@ import contextlib
 from dataclasses import replace
 from typing import Any, Hashable, Iterable, Iterator
 
-from mxdtype_nb.diagnose.blame import Blame, OperandToCast, blames
+from mxdtype_nb.diagnose.blame import Blame, Deliberateness, OperandToCast, blames
 from mxdtype_nb.diagnose.faults import WithoutOperand, WrongValues
 from mxdtype_nb.fixes import forecast
 from mxdtype_nb.fixes.draft import Draft, Situation
@@ -22,6 +22,7 @@ from mxdtype_nb.fixes.finders import (
     sources,
     variables,
 )
+from mxdtype_nb.fixes.priority import Aim
 from mxdtype_nb.fixes.recipes import (
     amp_cast,
     compression,
@@ -43,13 +44,13 @@ from mxdtype_nb.source import editing
 
 # Among drafts of equal Priority, this order holds.
 _FOR_AN_OPERAND = (
+    *edges.FOR_AN_OPERAND,
     *sources.FOR_AN_OPERAND,
     *parameters.FOR_AN_OPERAND,
     *arguments.FOR_AN_OPERAND,
     *variables.FOR_AN_OPERAND,
     *creations.FOR_AN_OPERAND,
     *layers.FOR_AN_OPERAND,
-    *edges.FOR_AN_OPERAND,
     left_out.dtype_settings,
     left_out.unregistered_blocks,
     write_back.drafts,
@@ -89,10 +90,15 @@ def drafts(situation: Situation) -> list[Draft]:
     is_out_of_reach = fault.is_of_optimizer_state and not trace.source.is_direct(fault.step)
     if situation.kind != "load" and not is_out_of_reach:
         for blame in blames(trace, fault)[:_MOST_BLAMES]:
-            found += _for_blame(situation, blame)
+            # The array that an initializer fills is nobody's to cast.
+            if not fault.step.fills or blame.odd_ones[0].is_slip:
+                found += _for_blame(situation, blame)
     distinct: dict[Hashable, Draft] = {}
     for draft in sorted(filter(_is_sound, found), key=lambda draft: draft.priority):
-        distinct.setdefault(editing.apply(draft.edit.changes), draft)
+        text = editing.apply(draft.edit.changes)
+        chosen = distinct.setdefault(text, draft).priority.cast_cost.deliberateness
+        if draft.priority.aim is Aim.LAST_RESORT and chosen is Deliberateness.CHOSEN_WEIGHT:
+            distinct[text] = draft  # the edit is of all the weights, and should say so
     return list(distinct.values())
 
 

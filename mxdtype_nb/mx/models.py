@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 from typing import Any, Iterable, Iterator
 
@@ -125,6 +126,14 @@ def weights_in(thing: Any, depth: int = 2) -> list[Any]:
         items = holder.values() if type(holder) is dict else holder
         return [w for item in list(items)[:_MOST_ITEMS] for w in weights_in(item, depth - 1)]
     return []
+
+
+def initializer_text(initializer: Any) -> str:
+    """The text from which MXNet makes it again; "" for one that is not its own."""
+    if type(initializer).__module__ == "mxnet.initializer" and hasattr(initializer, "dumps"):
+        with contextlib.suppress(TypeError):  # its arguments may hold an array
+            return str(initializer.dumps())
+    return initializer if isinstance(initializer, str) else ""
 
 
 def optimizer_states(owner: Any) -> list[Any]:

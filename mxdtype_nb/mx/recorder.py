@@ -54,6 +54,9 @@ class Recorder:
         self.epoch = 0
         self.failure: tuple[Step, str] | None = None  # not the exception, which holds arrays
         self.swallowed: list[tuple[Step, Exception]] = []  # raised inside a callback from C++
+        self.filled: dict[
+            ParameterHistory, Any
+        ] = {}  # the initializer of each that is unchanged since
         self.base: Stack = ()  # the stack beyond the boundary, in a replay
         self.interceptor: Callable[[Step, Sequence[Any], Issue], Any] | None = None
         self.check: Callable[[Step, Call, Sequence[Any], Issue], Any] | None = None  # of values

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
+from mxdtype_nb.diagnose.findings import TRY_AS_GPU
 from mxdtype_nb.fixes.cell.revision import Revision, Session
 from mxdtype_nb.fixes.cell.timeline import Timeline
 from mxdtype_nb.fixes.priority import Aim
@@ -74,6 +75,8 @@ def why_no_float16(attempts: Sequence[Attempt]) -> list[str]:
     """A note, if the best fix undoes the port or leaves it to AMP."""
     best = ranking.shown(attempts)[:1]
     if not any(a.first.is_for_a_port and a.prior.aim >= Aim.MIXED_PRECISION for a in best):
+        return []
+    if best[0].first.finding and any(TRY_AS_GPU in note for note in best[0].first.finding.notes):
         return []
     keeping = [attempt for attempt in attempts if attempt.prior.aim is Aim.KEEP_THE_PRECISION]
     tried = [attempt for attempt in keeping if attempt.check]

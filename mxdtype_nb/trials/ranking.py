@@ -78,7 +78,7 @@ def wider_run(attempts: Sequence[Attempt]) -> Attempt | None:
     """The best finished attempt that narrows nothing and uses no AMP: the reference for values."""
     finished = [a for a in attempts if a.reach is Reach.FINISHED and not a.narrows_to]
     finished = [attempt for attempt in finished if attempt.prior.aim is not Aim.MIXED_PRECISION]
-    return min(finished, key=lambda attempt: attempt.prior, default=None)
+    return min(finished, key=lambda attempt: (attempt.keeps_float16, attempt.prior), default=None)
 
 
 def _is_damaged(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:

@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from shells import IS_V2, Shell, isolated, only_v1
+from shells import Shell, isolated, only_v1
 
 import mxdtype_nb
 
@@ -118,7 +118,7 @@ INITIALIZED = {
 }
 
 
-@pytest.mark.skipif(IS_V2, reason="its initializers fill any dtype")
+@only_v1
 @pytest.mark.parametrize("name", INITIALIZED)
 @isolated
 def test_under_set_np_a_float16_model_is_initialized(name):
@@ -133,6 +133,16 @@ def test_under_set_np_a_float16_model_is_initialized(name):
         net = shell.variables["net"]
         assert dtypes_of(net) == {"float16"}
         assert shell.ok("bool(net(rows).asnumpy().any())").value
+
+
+@only_v1
+@isolated
+def test_loaded_weights_are_not_initialized_again_beside_a_layer_that_failed():
+    with Shell() as shell:
+        shell.ok("%mxdtype on --as-gpu")
+        shell.ok(NUMPY + ROWS + "net = nn.Sequential()\nnet.add(nn.Dense(3, in_units=6))")
+        shell.ok('net.initialize()\nnet.add(nn.Dense(1))\nnet.cast("float16")\nnet[1].initialize()')
+        assert "unfilled" in shell.run("net(rows)").finding.fixes[0].no_cell
 
 
 UPDATES = ("w[:] = w - 0.001 * w.grad", "w[:] -= 0.001 * w.grad", "w -= 0.001 * w.grad")
@@ -227,7 +237,7 @@ def test_a_dtype_that_is_a_setting_is_kept():
 def test_a_float16_model_on_a_cpu_is_pointed_to_as_gpu_which_works_after_the_fact():
     with Shell() as shell:
         shell.ok(MODEL + 'net.initialize()\nnet.cast("float16")')
-        assert "use --as-gpu" in repr(shell.watch("net(nd.ones((4, 6))).asnumpy()").report)
+        assert "use --as-gpu" in shell.watch("net(nd.ones((4, 6))).asnumpy()").finding.notes[0]
         shell.ok("%mxdtype --as-gpu")
         report = mxdtype_nb.last_report()
         assert report.as_gpu

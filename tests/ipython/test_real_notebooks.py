@@ -55,11 +55,11 @@ def test_an_origin_passes_through_keyword_arguments():
 def test_an_origin_passes_through_the_reset_of_an_iterator():
     with Shell() as shell:
         shell.ok("%mxdtype on")
-        shell.ok('rows = nd.ones((8, 3)).astype("int32")')
+        shell.ok('rows = nd.ones((8, 3), dtype="float64")')
         shell.ok("batches = mx.io.NDArrayIter(rows, batch_size=4, shuffle=True)")
-        shell.ok("net = nn.Dense(2)\nnet.initialize()")
+        shell.ok("net = nn.Dense(2)\nnet.initialize()\nnet.cast(rows.dtype)")
         cell = "batches.reset()\nfor batch in batches:\n    net(batch.data[0]).asnumpy()"
-        assert "int32" in shell.run(cell).finding.origin.source
+        assert "NDArrayIter" in shell.run(cell).finding.origin.source
 
 
 READERS = {

@@ -47,6 +47,7 @@ def resumed(
         after.setdefault(last, []).append(_TAKE_OVER.format(name=name, old=old))
     for statement in statements:
         if statement is (first or statements[0]):
+            yield from selection.initializing
             yield from _refreshing(revision, statements, is_corrected)
         yield statement
         yield from after.get(statement, ())

@@ -32,8 +32,6 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     is_cast_block = odd.root.parameter and not odd.is_slip
     if call is None or is_cast_block or (is_computed and not dtypes.is_float(odd.target)):
         return
-    if situation.fault.step.fills and not odd.is_slip:  # that would be going back to float32
-        return
     if not takes_dtype(trace, call, step) or not _can_make(trace, step, odd.target):
         return
     dtype = spelling.dtype_at(situation, call, odd.target)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.diagnose import calls, lookup, parameters
@@ -13,7 +13,6 @@ from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.edits.edit import Recipe
 from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.mx import blocks
-from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import Spot
 
@@ -59,8 +58,7 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     else:
         return
     title = f"Draw the first weights of {code} in float32 before they become {given[-1]}"
-    again = _initializing_again(situation, model)
-    yield Draft(Recipe(title, changes, _COST), priority, conversion=again)
+    yield Draft(Recipe(title, changes, _COST), priority)
 
 
 def _may_move(cast: Spot, call: Spot, model: Any) -> bool:
@@ -89,22 +87,3 @@ def _changes(statement: Spot, model: str, is_after: bool) -> list[editing.Change
     insert = editing.insert_after if is_after else editing.insert_before
     changes += editing.insert_before(top, _SUBCLASS.format(**words))
     return changes + insert(statement, _FOR_EVERY.format(**words))
-
-
-def _initializing_again(situation: Situation, model: Any) -> Callable[[Held], str] | None:
-    """A parameter that waited for the first call has forgotten its initializer in the failure."""
-    starts = [
-        call
-        for call in calls.to(situation.trace.notebook, "initialize")
-        if not call.function and lookup.held(call.chain_start) is model
-    ]
-    if not starts or not situation.fault.step.scope:
-        return None
-    # Without force_reinit, it leaves the parameters that have values alone.
-    given = [part for part in starts[0].node.keywords if part.arg != "force_reinit"]
-    arguments = [
-        ast.get_source_segment(starts[0].document.python, n) or "" for n in starts[0].node.args
-    ]
-    arguments += [f"{part.arg}={starts[0].at(part.value).text}" for part in given]
-    code = f"{starts[0].at(starts[0].node.func).text}({', '.join(arguments)})"
-    return lambda held: code if held.thing is model else ""

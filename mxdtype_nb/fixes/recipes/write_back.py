@@ -40,7 +40,7 @@ def drafts(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     trace, step = situation.trace, situation.fault.step
     is_widening = dtypes.is_float(odd.source) and not dtypes.loss(odd.source, odd.target)
     sites = trace.source.sites(step.stack)
-    if not is_widening or not sites or trace.source.is_direct(step) or step.scope or step.fills:
+    if not is_widening or not sites or trace.source.is_direct(step) or step.scope:
         return
     call, frame = sites[0]
     steps, statement = trace.source.steps_under(call), call.statement.node
