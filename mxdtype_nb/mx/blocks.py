@@ -15,6 +15,13 @@ def is_block(thing: object) -> bool:
     return issubclass(type(thing), mxnet().gluon.Block)
 
 
+def is_plain_loss(block: Any) -> bool:
+    """Whether it is a loss that holds no weights, no blocks and no graph."""
+    state = vars(block)
+    is_empty = not (state.get("_children") or state.get("_reg_params") or state.get("_active"))
+    return is_empty and issubclass(type(block), mxnet().gluon.loss.Loss)
+
+
 def is_parameter(thing: object) -> bool:
     return issubclass(type(thing), mxnet().gluon.Parameter)
 

@@ -196,7 +196,11 @@ class Recorder:
 
     def scope_for(self, block: Any, parent: Scope | None) -> Scope:
         known = parent.children if parent else self._outermost
-        key = id(block) if parent else (id(block), self.site())
+        key: Hashable = id(block) if parent else (id(block), self.site())
+        if not parent and blocks.is_plain_loss(block):  # it may be built anew in each step
+            key = type(block), self.site()
+            if key in known:
+                known[key].block = weakref.ref(block)
         scope = known.get(key)
         if scope is None or scope.block() is not block:
             below = self._path_below(parent, block) if parent else ()
