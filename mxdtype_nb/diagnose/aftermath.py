@@ -173,14 +173,14 @@ class _CellRun:
         return self._trace.source.spots(step.stack) if step else []
 
     def unfilled_blocks(self, has_trained: bool) -> Iterator[tuple[str, str]]:
-        """A block may be initialized again if all its values are from this run's initializer."""
+        """A block may be initialized again if it holds nothing but an initializer's values."""
         filled = {h.parameter(): init for h, init in self._evidence.recorder.filled.items()}
         for name in sorted(self.history.reads(self.at_fault)):
             thing = self._variables.get(name)
             if not blocks.is_block(thing):
                 yield from [(name, "")] if models.holds_a_block(thing) else ()
             elif not filled.keys().isdisjoint(own := blocks.all_parameters(thing)):
-                started = [p for p in own if p in filled or blocks.is_initialized(p)]
+                started = [p for p in own if p in filled or blocks.may_hold_training(p)]
                 texts = {models.initializer_text(filled.get(p)) for p in started}
                 text = texts.pop() if len(texts) == 1 and not has_trained else ""
                 yield name, text and _INITIALIZE.format(name=name, initializer=text)
