@@ -75,6 +75,7 @@ class ParameterHistory:
     created: Stack = ()
     changed: Stack = ()  # the last cast, or the load that set its dtype
     changed_to: str = ""
+    last_start: tuple[Any, ...] = ()  # the devices and the default initializer that it was given
     values: dict[tuple[str, bool], Value] = field(default_factory=dict)
 
 

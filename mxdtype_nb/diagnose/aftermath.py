@@ -14,16 +14,15 @@ from mxdtype_nb.core.context import Stack
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.diagnose import loops, spoiling
 from mxdtype_nb.diagnose.evidence import Evidence
-from mxdtype_nb.mx import blocks, models, stacks
+from mxdtype_nb.mx import models, stacks
 from mxdtype_nb.mx.arrays import is_array, tag_of
 from mxdtype_nb.source.documents import Position, Spot
 from mxdtype_nb.source.history import History
 from mxdtype_nb.source.statements import statements_of, usage_of
 
 _INITIALIZE = """\
-# The initializer of {name} has failed, so it runs again.
-_devices = next(iter({name}.collect_params().values())).list_ctx()
-{name}.initialize({initializer!r}, _devices, force_reinit=True)"""
+import mxnet
+{}.initialize(None, [{}], {!r})  # as the failure cut short"""
 
 
 @dataclass(frozen=True)
@@ -43,8 +42,8 @@ class Aftermath:
     inner_model: str = ""  # the function of that statement in which a model lived and is now lost
     uncomputed: frozenset[str] = frozenset()  # variables with an array that MXNet never filled
     changed_data: frozenset[str] = frozenset()  # those that the stopped statement changed in place
-    # The blocks whose initializer has failed, each with the code that repeats it; or with "".
-    uninitialized: tuple[tuple[str, str], ...] = ()
+    uninitialized: frozenset[str] = frozenset()  # blocks whose initializer MXNet has skipped
+    initializing: tuple[str, str] = ("", "")  # a variable, and code for its half-made parameter
     ruined: frozenset[str] = frozenset()  # those whose weights now hold inf or NaN
 
 
@@ -99,9 +98,8 @@ def of_error(
         is_training=run.history.runs_any(run.at_fault, training),
         inner_model=run.lost_model(variables) or run.made_model(),
         uncomputed=uncomputed,
-        uninitialized=tuple(
-            run.unfilled_blocks(bool(training)) if culprit and culprit.fills else ()
-        ),
+        uninitialized=frozenset(run.blocks_read() if steps and steps[0].fills else ()),
+        initializing=run.initializing_again(culprit),
         changed_data=frozenset(run.changed_data(frames, loop)),
     )
 
@@ -172,18 +170,23 @@ class _CellRun:
     def spots_of(self, step: Step | None) -> list[Spot]:
         return self._trace.source.spots(step.stack) if step else []
 
-    def unfilled_blocks(self, has_trained: bool) -> Iterator[tuple[str, str]]:
-        """A block may be initialized again if it holds nothing but an initializer's values."""
-        filled = {h.parameter(): init for h, init in self._evidence.recorder.filled.items()}
-        for name in sorted(self.history.reads(self.at_fault)):
-            thing = self._variables.get(name)
-            if not blocks.is_block(thing):
-                yield from [(name, "")] if models.holds_a_block(thing) else ()
-            elif not filled.keys().isdisjoint(own := blocks.all_parameters(thing)):
-                started = [p for p in own if p in filled or blocks.may_hold_training(p)]
-                texts = {models.initializer_text(filled.get(p)) for p in started}
-                text = texts.pop() if len(texts) == 1 and not has_trained else ""
-                yield name, text and _INITIALIZE.format(name=name, initializer=text)
+    def blocks_read(self) -> list[str]:
+        names = self.history.reads(self.at_fault)
+        return [name for name in names if models.holds_a_block(self._variables.get(name))]
+
+    def initializing_again(self, culprit: Step | None) -> tuple[str, str]:
+        """A parameter that waited for the first call forgets its initializer if that fails."""
+        history = culprit.fills if culprit and culprit.scope else None
+        parameter = history and history.parameter()
+        held = next((held for held in self._trace.held if held.thing is parameter), None)
+        if not history or parameter is None or not held or not history.last_start:
+            return "", ""
+        devices, initializer = history.last_start
+        words = (
+            ", ".join(f"mxnet.{device}" for device in devices),
+            models.initializer_text(initializer),
+        )
+        return held.variable, _INITIALIZE.format(held.code, *words) if words[1] else ""
 
     def variables_holding(self, values: AbstractSet[Value]) -> set[str]:
         arrays = (held for held in self._trace.held if values and is_array(held.thing))

@@ -100,13 +100,6 @@ def is_initialized(parameter: Any) -> bool:
     return bool(parameter._data)
 
 
-def may_hold_training(parameter: Any) -> bool:
-    """Whether it has other values than the zeros or ones that it starts with."""
-    name = parameter.init if isinstance(parameter.init, str) else type(parameter.init).__name__
-    start = {"zero": 0, "one": 1}.get(name.lower().rstrip("s"))
-    return is_initialized(parameter) and not (parameter._data[0].asnumpy() == start).all()
-
-
 def parameter_dtype(parameter: Any) -> str | None:
     """The stored array's dtype, which `Parameter.dtype` can misstate."""
     return dtype_of(parameter._data[0]) if parameter._data else dtype_name(parameter.dtype)

@@ -54,9 +54,6 @@ class Recorder:
         self.epoch = 0
         self.failure: tuple[Step, str] | None = None  # not the exception, which holds arrays
         self.swallowed: list[tuple[Step, Exception]] = []  # raised inside a callback from C++
-        self.filled: dict[
-            ParameterHistory, Any
-        ] = {}  # the initializer of each that is unchanged since
         self.base: Stack = ()  # the stack beyond the boundary, in a replay
         self.interceptor: Callable[[Step, Sequence[Any], Issue], Any] | None = None
         self.check: Callable[[Step, Call, Sequence[Any], Issue], Any] | None = None  # of values
@@ -196,7 +193,7 @@ class Recorder:
 
     def scope_for(self, block: Any, parent: Scope | None) -> Scope:
         known = parent.children if parent else self._outermost
-        key: Hashable = id(block) if parent else (id(block), self.site())
+        key: object = id(block) if parent else (id(block), self.site())
         if not parent and blocks.is_plain_loss(block):  # it may be built anew in each step
             key = type(block), self.site()
             if key in known:

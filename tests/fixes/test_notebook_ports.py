@@ -142,7 +142,9 @@ def test_loaded_weights_are_not_initialized_again_beside_a_layer_that_failed():
         shell.ok("%mxdtype on --as-gpu")
         shell.ok(NUMPY + ROWS + "net = nn.Sequential()\nnet.add(nn.Dense(3, in_units=6))")
         shell.ok('net.initialize()\nnet.add(nn.Dense(1))\nnet.cast("float16")\nnet[1].initialize()')
-        assert "unfilled" in shell.run("net(rows)").finding.fixes[0].no_cell
+        before = shell.variables["net"][0].weight.data().asnumpy()
+        taken(shell, "net(rows)")
+        assert (shell.variables["net"][0].weight.data().asnumpy() == before).all()
 
 
 UPDATES = ("w[:] = w - 0.001 * w.grad", "w[:] -= 0.001 * w.grad", "w -= 0.001 * w.grad")

@@ -40,7 +40,6 @@ class Selection:
         self.resumed.update(self._with_wrong_values())
         self.resumed.update(self._open_pass())
         self.continued: set[str] = set()  # variables that go on from where the failure left them
-        self.initializing: dict[str, None] = {}  # the code for blocks that a fault left unfilled
         added = [s for s in reached if s in revision.added and self._still_counts(s)]
         self.helpers = [
             s for s in added if isinstance(s.node, _HELPERS)
@@ -241,12 +240,9 @@ class Selection:
         usage = self.timeline.usage(statement)
         for name in sorted(self._aftermath.ruined & self._history.reads(statement)):
             raise NoCell(f"the weights of {name} hold inf or NaN")
-        for name, code in self._aftermath.uninitialized:
-            is_read = name in self._history.reads(statement)
-            if is_read and self.timeline.binding(name, statement) not in self._chosen:
-                if not code:
-                    raise NoCell(f"the initializer of {name} has left its weights unfilled")
-                self.initializing[code] = None
+        for name in sorted(self._aftermath.uninitialized & self._history.reads(statement)):
+            if self.timeline.binding(name, statement) not in self._chosen:
+                raise NoCell(f"the initializer of {name} has left its weights unfilled")
         for name in sorted(usage.binds | usage.updates) if self._aftermath.has_trained else ():
             thing = self._variables.get(name)
             is_replaced = name in usage.binds or not models.is_model(thing)

@@ -47,7 +47,6 @@ def resumed(
         after.setdefault(last, []).append(_TAKE_OVER.format(name=name, old=old))
     for statement in statements:
         if statement is (first or statements[0]):
-            yield from selection.initializing
             yield from _refreshing(revision, statements, is_corrected)
         yield statement
         yield from after.get(statement, ())
@@ -87,6 +86,9 @@ def _refreshing(
     """A cached graph and a worker hold old code, and an iterator is where the failure left it."""
     inputs = revision.history.inputs_of(statements)
     remade = set().union(*(statement.usage.always_binds for statement in statements)) - inputs
+    variable, initializing = revision.session.aftermath.initializing
+    if initializing and variable not in remade:
+        yield initializing
     seen: set[int] = set()
     for held in holders.walk(revision.session.variables):
         thing = held.thing

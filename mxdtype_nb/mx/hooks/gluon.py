@@ -88,9 +88,7 @@ def _create(recorder: Recorder, original: Function) -> Function:
 def _fill(recorder: Recorder, original: Function) -> Function:
     def fill(parameter: Any) -> None:
         history = history_of(parameter)
-        _, _, default, data = parameter._deferred_init or (None,) * 4
-        if default is not None and data is None and recorder.interceptor is None:
-            recorder.filled[history] = default
+        history.last_start = parameter._deferred_init[1:3] or history.last_start
         outer, thread.filling = thread.filling, history
         try:
             original(parameter)
@@ -106,7 +104,6 @@ def _note_change(recorder: Recorder, parameter: Any, dtype: str | None) -> None:
         # A cast there and back around an initializer chooses no dtype.
         if all(frame.code.co_name != "_finish_deferred_init" for frame in stack):
             history.changed, history.changed_to = stack, dtype or ""
-            recorder.filled.pop(history, None)
 
 
 def _cast(recorder: Recorder, original: Function) -> Function:
@@ -123,7 +120,6 @@ def _set_data(recorder: Recorder, original: Function) -> Function:
     def set_data(parameter: Any, data: Any) -> None:
         if parameter._data is None and is_array(data):  # only then is it kept as it is
             _note_change(recorder, parameter, dtype_of(data))
-        recorder.filled.pop(history_of(parameter), None)
         original(parameter, data)
 
     return set_data
