@@ -6,7 +6,7 @@ from mxdtype_nb import logs
 from mxdtype_nb.core.graph import Step
 from mxdtype_nb.mx import foreign_data, stacks
 from mxdtype_nb.mx.loading import mxnet
-from mxdtype_nb.mx.recorder import Recorder
+from mxdtype_nb.mx.recorder import CALLBACKS, Recorder
 
 
 def lost_error(recorder: Recorder) -> tuple[Exception | None, Step | None]:
@@ -46,4 +46,4 @@ def is_from_a_worker(error: BaseException) -> bool:
 def is_lost(error: BaseException | None) -> bool:
     """Whether it left a callback from C++."""
     outermost = stacks.unwound(error.__traceback__ if error else None)[-1:]
-    return any(stacks.OWNERS[f.f_code.co_filename] is stacks.Owner.LIBRARY for f, _, _ in outermost)
+    return any(frame.f_code.co_name in CALLBACKS for frame, _, _ in outermost)

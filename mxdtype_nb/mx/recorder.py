@@ -18,6 +18,7 @@ from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.stacks import OWNERS, Owner
 
 MOST_STEPS = 6000
+CALLBACKS = ("updater_handle", "forward_entry", "backward_entry")  # which C++ calls
 _MOST_SWALLOWED = 8
 _MOST_ANCESTORS = 16
 _DISTINCT_OUTSIDERS = 4
@@ -193,7 +194,7 @@ class Recorder:
 
     def scope_for(self, block: Any, parent: Scope | None) -> Scope:
         known = parent.children if parent else self._outermost
-        key: object = id(block) if parent else (id(block), self.site())
+        key: Any = id(block) if parent else (id(block), self.site())
         if not parent and blocks.is_plain_loss(block):  # it may be built anew in each step
             key = type(block), self.site()
             if key in known:
@@ -235,8 +236,7 @@ def _ancestor_at(place: Hashable, inputs: Sequence[Value]) -> Step | None:
 
 
 def _is_in_callback(stack: Stack) -> bool:
-    names = ("updater_handle", "forward_entry", "backward_entry")
-    return any(frame.code.co_name in names and not frame.is_user for frame in stack)
+    return any(frame.code.co_name in CALLBACKS and not frame.is_user for frame in stack)
 
 
 def _running_optimizer() -> weakref.ref[Any] | None:
