@@ -22,7 +22,7 @@ from mxdtype_nb.source.statements import statements_of, usage_of
 
 _INITIALIZE = """\
 import mxnet
-{}.initialize(None, [{}], {!r})  # as the failure cut short"""
+{}.initialize(None, [{}], {!r})  # the failure has left it without values"""
 
 
 @dataclass(frozen=True)

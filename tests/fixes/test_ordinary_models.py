@@ -38,7 +38,7 @@ def outputs(model, dtype):
     return results[0]
 
 first = outputs(net, dtype)
-assert first.dtype == dtype
+assert first.dtype == (result_dtype or dtype)
 for copied in [copy.deepcopy(net), pickle.loads(pickle.dumps(net))] if can_copy else []:
     saved = {name: p.data(devices[0]).copy() for name, p in net.collect_params().items()}
     for parameter in net.collect_params().values():
@@ -110,6 +110,9 @@ SORTS = {
     "many layers in float32": Sort(
         "Run the 5 InstanceNorm", f"net = ready(stack(dense(), *[{NORM} for _ in range(5)]))"
     ),
+    "a model that casts its inputs": Sort(
+        "Let net cast its inputs", "net = ready(stack(dense(), dense()))", "out = net(x).asnumpy()"
+    ),
     "a call in float32": Sort(
         "Run ",
         block(
@@ -175,5 +178,6 @@ def test_the_result_is_an_ordinary_model(name):
         if "trainer" in shell.variables:
             shell.ok(f"%%mxdtype --as-gpu\n{STATES}")
         # MXNet 2.0 holds layers weakly: no model pickles, and a copy uses the original's.
+        shell.variables["result_dtype"] = "float32" if "its result to" in titles[number - 1] else ""
         shell.variables["can_copy"] = not IS_V2
         shell.ok(f"%%mxdtype --as-gpu\n{SURVIVAL}")

@@ -6,6 +6,7 @@ import ast
 from typing import Any, Iterator, Sequence
 
 from mxdtype_nb.diagnose import calls
+from mxdtype_nb.fixes.cell import repeatable
 from mxdtype_nb.fixes.cell.conversions import Conversion
 from mxdtype_nb.fixes.cell.revision import Revision
 from mxdtype_nb.fixes.cell.selection import NoCell, Selection
@@ -45,7 +46,13 @@ def resumed(
         old = fresh(f"previous_{name}", revision.session.variables)
         yield _SET_ASIDE.format(name=name, old=old)
         after.setdefault(last, []).append(_TAKE_OVER.format(name=name, old=old))
+    variable, initializing = revision.session.aftermath.initializing
+    if any(variable in statement.usage.always_binds for statement in statements):
+        initializing = ""
     for statement in statements:
+        if initializing and not (statement in revision.added or repeatable.is_cast(statement)):
+            yield initializing
+            initializing = ""
         if statement is (first or statements[0]):
             yield from _refreshing(revision, statements, is_corrected)
         yield statement
@@ -86,9 +93,6 @@ def _refreshing(
     """A cached graph and a worker hold old code, and an iterator is where the failure left it."""
     inputs = revision.history.inputs_of(statements)
     remade = set().union(*(statement.usage.always_binds for statement in statements)) - inputs
-    variable, initializing = revision.session.aftermath.initializing
-    if initializing and variable not in remade:
-        yield initializing
     seen: set[int] = set()
     for held in holders.walk(revision.session.variables):
         thing = held.thing

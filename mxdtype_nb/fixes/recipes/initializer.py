@@ -13,6 +13,7 @@ from mxdtype_nb.fixes.draft import Draft, Situation
 from mxdtype_nb.fixes.edits.edit import Recipe
 from mxdtype_nb.fixes.priority import Priority
 from mxdtype_nb.mx import blocks
+from mxdtype_nb.mx.holders import Held
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import Spot
 
@@ -51,14 +52,25 @@ def drafts(situation: Situation) -> Iterator[Draft]:
         yield Draft(Recipe(title, changes, _COST), priority)
     handle = spelling.handle_on(trace, step, [model]) if model is not None else None
     if cast and cast.receiver and not _is_of_one_parameter(cast):
-        code, changes = cast.receiver.text, _changes(cast.statement, cast.receiver.text, True)
+        beside, code, insert = cast.statement, cast.receiver.text, editing.insert_after
     elif handle:
-        code = handle.expression(model)
-        changes = _changes(handle.statement, code, False)
+        beside, code, insert = handle.statement, handle.expression(model), editing.insert_before
     else:
         return
+    gluon = spelling.name_of_module(beside, "gluon")
+    changes = [] if gluon else spelling.importing(beside, "from mxnet import gluon")
+    name, each = names.unused(beside, "DrawnInFloat32"), names.unused(beside, "parameter")
+    words = {"gluon": gluon or "gluon", "name": name, "each": each}
+    changes += editing.insert_before([beside, *beside.ancestors()][-1], _SUBCLASS.format(**words))
+    changes += insert(beside, _FOR_EVERY.format(**words, model=code))
+
+    def conversion(held: Held) -> str:
+        """For a model that a function has built already."""
+        is_built = beside.function is not None and held.thing is model
+        return _FOR_EVERY.format(**words, model=held.code) if is_built else ""
+
     title = f"Draw the first weights of {code} in float32 before they become {given[-1]}"
-    yield Draft(Recipe(title, changes, _COST), priority)
+    yield Draft(Recipe(title, changes, _COST), priority, conversion=conversion)
 
 
 def _may_move(cast: Spot, call: Spot, model: Any) -> bool:
@@ -76,14 +88,3 @@ def _is_of_one_parameter(cast: Spot) -> bool:
     loop = cast.enclosing(ast.For)
     is_over_parameters = loop is not None and "collect_params" in loop.at(loop.node.iter).text
     return blocks.is_parameter(thing) or is_over_parameters
-
-
-def _changes(statement: Spot, model: str, is_after: bool) -> list[editing.Change]:
-    top = [statement, *statement.ancestors()][-1]
-    gluon = spelling.name_of_module(statement, "gluon")
-    changes = [] if gluon else spelling.importing(statement, "from mxnet import gluon")
-    name, each = names.unused(statement, "DrawnInFloat32"), names.unused(statement, "parameter")
-    words = {"gluon": gluon or "gluon", "name": name, "each": each, "model": model}
-    insert = editing.insert_after if is_after else editing.insert_before
-    changes += editing.insert_before(top, _SUBCLASS.format(**words))
-    return changes + insert(statement, _FOR_EVERY.format(**words))

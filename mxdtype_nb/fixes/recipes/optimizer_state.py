@@ -30,7 +30,7 @@ def _cast(state, dtype):
 
 for _number, _updater in enumerate({updaters}):
     for _index, _state in _updater.states.items():
-        _weight = {trainer}._params[_index].list_data()[_number]
+        _weight = {trainer}._params[_index].list_data()[_number].as_nd_ndarray()
 """
 _CAST_STATE = _EACH_STATE + "        _updater.states[_index] = _cast(_state, _weight.dtype)"
 _MASTERS = (
