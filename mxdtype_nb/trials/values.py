@@ -7,13 +7,13 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
-from mxdtype_nb.core.graph import Step
+from mxdtype_nb.core.graph import Shape, Step
 from mxdtype_nb.core.values import gaps
 from mxdtype_nb.core.values.hints import lacks_master_copies
 from mxdtype_nb.mx import blocks, symbols
@@ -76,13 +76,15 @@ class Values:
     calls: tuple[Called, ...] = ()
     work: Mapping[str, int] = field(default_factory=dict)  # elements that operators read, by dtype
     lacks_master_copies: bool = False  # an optimizer computed in float16
+    matrices: Mapping[str, int] = field(default_factory=dict)  # `weights` of two or more axes
 
     @property
     def is_mostly_float32(self) -> bool:
         """Whether most weights are, and most of the work. A tiny model's loss outweighs it."""
-        is_stored_so = 2 * self.weights.get("float16", 0) < sum(self.weights.values())
+        weights = self.matrices or self.weights
+        is_stored_so = 2 * weights.get("float16", 0) < sum(weights.values())
         is_computed_so = 2 * self.work.get("float16", 0) < sum(self.work.values())
-        return is_stored_so and (is_computed_so or not self.weights.get("float16"))
+        return is_stored_so and (is_computed_so or not weights.get("float16"))
 
     @property
     def non_finite(self) -> list[str]:
@@ -131,27 +133,21 @@ class Observer:
 
     def values(self, variables: Mapping[str, Any]) -> Values:
         steps = list(self._recorder.steps.values())
-        weights: Counter[str] = Counter()
-        for parameter in {v.owner for step in steps if step.scope for v in step.inputs} - {None}:
-            size = abs(math.prod(parameter.shape or ()))
-            weights[blocks.parameter_dtype(parameter) or ""] += size
-        # The arrays that one line makes share a Value, and differ in their shapes.
-        read = (pair for step in steps for pair in zip(step.inputs, step.layouts))
-        for value, layout in {pair for pair in read if pair[0].is_trained}:
-            weights[value.dtype] += math.prod(layout.shape or ())
+        weights = _weights(steps)
         random = [step for step in steps if step.binding or step.call.is_random]
         fills = (step for step in random if not step.binding and not ops.is_dropout(step.call.op))
         return Values(
             samples(variables),
             self._reads,
             self._reads_non_finite,
-            dict(weights),
+            _counted(weights),
             self._losses(),
             tuple(map(_draw, random)),
             tuple(map(_draw, fills)),
             tuple(map(_called, steps)),
             _work(steps),
             any(map(lacks_master_copies, steps)),
+            _counted((dtype, shape) for dtype, shape in weights if len(shape) > 1),
         )
 
     def _losses(self) -> tuple[float, ...]:
@@ -159,6 +155,21 @@ class Observer:
             means = [[h.asnumpy().astype("float64").mean() for h in heads] for heads in self._heads]
             return tuple(float(sum(parts)) for parts in means)
         return ()
+
+
+def _weights(steps: Sequence[Step]) -> list[tuple[str, Shape]]:
+    parameters = {v.owner for step in steps if step.scope for v in step.inputs} - {None}
+    found = [(blocks.parameter_dtype(p) or "", p.shape or ()) for p in parameters]
+    # The arrays that one line makes share a Value, and differ in their shapes.
+    read = {pair for step in steps for pair in zip(step.inputs, step.layouts)}
+    return found + [(value.dtype, layout.shape or ()) for value, layout in read if value.is_trained]
+
+
+def _counted(weights: Iterable[tuple[str, Shape]]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for dtype, shape in weights:
+        counts[dtype] += abs(math.prod(shape))
+    return dict(counts)
 
 
 def _draw(step: Step) -> tuple[str, ...]:

@@ -201,8 +201,8 @@ def test_random_batches_keep_their_values_and_their_labels(shell):
 
 
 def test_a_weight_made_by_hand_keeps_its_gradient_and_its_place_in_a_list(shell):
-    shell.ok("w = nd.ones(2)\nw.attach_grad()\nparams = [w]\nw[:] = 3")
-    cell = "with autograd.record():\n    y = w * nd.ones(2, dtype='float64')\ny.backward()"
+    shell.ok("w = nd.ones(2)\nw.attach_grad()\nparams = [w]\nw[:] = 3\nwide = 'float64'")
+    cell = "with autograd.record():\n    y = w * nd.ones(2, dtype=wide)\ny.backward()"
     shell.ok(shell.take_fix(fix_in(shell.watch(cell).finding, "In[3]")[0]))
     w = shell.variables["w"]
     assert shell.variables["params"][0] is w
@@ -229,7 +229,7 @@ def test_a_live_trainer_gets_master_copies_and_keeps_its_state(shell, optimizer)
     trainer = shell.variables["trainer"]
     momentum = shell.variables["mx"].base._as_list(trainer._updaters[0].states[0])[0].asnumpy()
     shell.watch("step(nd.ones((1, 2)))", "--as-gpu")
-    corrections, _, resumed = shell.take_fix().partition("\n# In[5]")
+    corrections, _, resumed = shell.take_fix().rpartition("\n# In[5]")
     for _ in range(2):
         shell.ok(corrections)
     master, state = sorted(trainer._updaters[0].states[0], key=lambda part: np.size(part) != 1)

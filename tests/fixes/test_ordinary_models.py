@@ -111,7 +111,9 @@ SORTS = {
         "Run the 5 InstanceNorm", f"net = ready(stack(dense(), *[{NORM} for _ in range(5)]))"
     ),
     "a model that casts its inputs": Sort(
-        "Let net cast its inputs", "net = ready(stack(dense(), dense()))", "out = net(x).asnumpy()"
+        "Let net cast its inputs",
+        "import functools\nnet = ready(stack(dense(), dense()))\nrun = functools.partial(net, x)",
+        "out = run().asnumpy()",
     ),
     "a call in float32": Sort(
         "Run ",

@@ -100,7 +100,7 @@ for step in range(60):
 @pytest.mark.parametrize(
     ("cell", "words"),
     [
-        (MODEL + STEP, "trained without multi_precision"),
+        (MODEL.replace("adam", "sgd") + STEP, "trained without multi_precision"),
         ("xp.ones(2, dtype='float16') * -1e9;", "cannot hold the constant -1e+09"),
         ("nd.ones(2, dtype='int32') * 0.5;", "int32 cannot hold the constant 0.5"),
     ],

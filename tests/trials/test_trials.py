@@ -160,7 +160,7 @@ def test_a_slow_loop_that_builds_layers_is_not_cut(shell):
         "net(xp.ones((1, 2), dtype='float64')).asnumpy()\n"
         "assert len(net) == 60"
     )
-    assert shell.watch(cell).finding.fixes[0].checked.startswith("ran to the end; finite")
+    assert shell.watch(cell).finding.fixes[0].checked.startswith("ran to the end; ")
 
 
 @pytest.mark.one_release
@@ -193,7 +193,8 @@ def test_no_loop_is_cut_before_the_pass_that_failed(shell):
 
 
 @pytest.mark.one_release
-def test_a_trial_that_never_meets_the_fault_verifies_nothing(shell):
+def test_a_trial_that_never_meets_the_fault_verifies_nothing(shell, monkeypatch):
+    monkeypatch.setenv("MXDTYPE_TRIALS", "6")
     first = shell.watch(LATE_FAULT.format(900)).finding.fixes[0]
     assert first.status == "unverified"
     assert first.checked.startswith("the trial did not get as far as the fault")

@@ -35,7 +35,9 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
     if not takes_dtype(trace, call, step) or not _can_make(trace, step, odd.target):
         return
     dtype = spelling.dtype_at(situation, call, odd.target)
-    if odd.is_slip:
+    written = calls.dtype_argument(call) or _positional_dtype(trace, call, step)
+    is_slip = odd.is_slip and written is not None and lookup.is_literal(written)
+    if is_slip:
         dtype, place = literal(call, odd.target), EditPlace.SOURCE
     elif not dtype.follows and spelling.ran_unwatched(trace, call, odd.origin.trail):
         place = EditPlace.CODE_THAT_OTHER_CELLS_USE
@@ -49,15 +51,14 @@ def maker(situation: Situation, odd: OperandToCast) -> Iterator[Draft]:
         place = EditPlace.CHANGES_EARLIER_RESULTS
     else:
         place = EditPlace.SOURCE_IN_EARLIER_CELL
-    written = calls.dtype_argument(call) or _positional_dtype(trace, call, step)
     is_needless = calls.name_of(call) == "astype" and bool(step and step.dtypes == (odd.target,))
     data = next(iter(call.arguments), None)
     is_shared = call.function and data and isinstance(data.node, ast.Name) and not written
     if situation.symptom and data and is_shared and calls.name_of(call) == "array":
         own = Spelling(odd.target, f"{data.text}.dtype", follows=True)  # other fields pass here too
         yield at(place, SetArgument(call, odd.source, own))
-    is_too_far = not (situation.symptom or odd.is_slip) and _serves_others(trace, odd, call, dtype)
-    if step and step.call.is_random and _is_of_earlier_cell(trace, step) and not odd.is_slip:
+    is_too_far = not (situation.symptom or is_slip) and _serves_others(trace, odd, call, dtype)
+    if step and step.call.is_random and _is_of_earlier_cell(trace, step) and not is_slip:
         is_too_far = True  # in another dtype, the same seed draws other data
     priority = Priority(reaches_too_far=is_too_far, place=place)
     yield Draft(SetArgument(call, odd.source, dtype, written, is_needless=is_needless), priority)
