@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import os
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO, Sequence
+from typing import Any, BinaryIO, Callable, Sequence
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.errors import InputError
@@ -27,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         for flag, path in (("--html", options.html), ("--patch", patch)):
             if path and not path.parent.is_dir():
                 raise InputError(f"{flag}: there is no folder {path.parent}")
-        if patch and (patch.suffix == ".py" or patch.is_dir()):
+        if patch and (patch.suffix.lower() in (".py", ".ipynb") or patch.is_dir()):
             raise InputError(f"--patch needs the name of the patch to write, not {patch}")
         return int(options.command(options))
     except (InputError, OSError) as error:
@@ -40,8 +41,18 @@ def _run(options: argparse.Namespace) -> int:
 
     name, *args = options.command_line[options.command_line[:1] == ["--"] :] or [""]
     if not name:
-        raise InputError("give a script, or -m and a module")
-    command = (scripts.module if options.is_module else scripts.script)(name, args)
+        raise InputError("give a script, a notebook, or -m and a module")
+    run: Callable[[Mode, Callable[[Report], None]], int]
+    in_files: Callable[[Any], Any]
+    if name.lower().endswith(".ipynb") and not options.is_module:
+        from mxdtype_nb.session.notebook_files import NotebookRun
+
+        notebook = NotebookRun(name, args)
+        run, in_files = notebook.run, notebook.in_files
+    else:
+        command = (scripts.module if options.is_module else scripts.script)(name, args)
+        run, in_files = functools.partial(scripts.run, command), list
+    home = Path.cwd()  # a notebook runs in its own folder
     # The script may replace or close its streams, and under --json it must keep out of the JSON.
     stream = open(os.dup(_STDOUT if options.json else _STDERR), "wb", buffering=0)  # noqa: SIM115
     if options.json:
@@ -51,23 +62,32 @@ def _run(options: argparse.Namespace) -> int:
         if options.fix > 1:
             report = scripts.with_fix_tried(report, options.fix)
         if report.findings or options.json or (options.values and not report.notes):
-            page = options.html and report.findings and scripts.page_of_this_process(options.html)
+            page = (
+                options.html
+                and report.findings
+                and scripts.page_of_this_process(_from(home, options.html))
+            )
             _emit(report, options.json, page or None, stream)
         if options.patch and report.findings:
-            print(f"mxdtype: {_write_patch(report, options.fix, options.patch)}", file=sys.stderr)
+            said = _write_patch(report, options.fix, _from(home, options.patch), in_files)
+            print(f"mxdtype: {said}", file=sys.stderr)
 
     with stream:
-        return scripts.run(command, Mode(options.as_gpu, options.values), show)
+        return run(Mode(options.as_gpu, options.values), show)
 
 
-def _write_patch(report: Report, number: int, path: Path) -> str:
+def _from(home: Path, path: Path) -> Path:
+    return path if home == Path.cwd() else home / path
+
+
+def _write_patch(report: Report, number: int, path: Path, in_files: Callable[[Any], Any]) -> str:
     """What to tell the user. The exit status stays the script's."""
     from mxdtype_nb.views.diff import patch_file
 
     fixes = [fix for fix in report.findings[0].fixes if fix.edits]
     if not 1 <= number <= len(fixes):
         return f"{path} was not written: the report has no fix {number}"
-    path.write_bytes(patch_file(fixes[number - 1].edits))
+    path.write_bytes(patch_file(in_files(fixes[number - 1].edits)))
     return f"wrote fix {number} ({fixes[number - 1].status}) to {path}; take it with git apply"
 
 
@@ -141,8 +161,8 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("--html", type=Path, metavar="FILE", help="also save it as a page")
         return sub
 
-    status = "Options go before SCRIPT. The exit status is the script's."
-    run = command("run", _run, "Run a Python script, and explain its dtype error.", status)
+    status = "Options go before SCRIPT. The exit status is the script's; 1 if a cell fails."
+    run = command("run", _run, "Run a script or a notebook, and explain its dtype error.", status)
     run.add_argument(
         "--as-gpu", action="store_true", help="emulate the float16 kernels of GPU builds"
     )
@@ -160,7 +180,7 @@ def _parser() -> argparse.ArgumentParser:
         "command_line",
         nargs=argparse.REMAINDER,
         metavar="SCRIPT [ARGS]",
-        help="the Python file to run, and what is passed on to it",
+        help="the .py or .ipynb file to run, and what is passed on to it",
     )
 
     explain = command("explain", _explain, "Decode the dtype errors in a log.", _STATUS)

@@ -16,7 +16,7 @@ from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.ipython import profiling
 from mxdtype_nb.mx.patching import Patches
-from mxdtype_nb.session import cells, latest
+from mxdtype_nb.session import cells, latest, resuming
 
 if TYPE_CHECKING:
     from mxdtype_nb.session.watching import Watch
@@ -98,6 +98,7 @@ class ShellHooks:
 
     def _before_cell(self, info: Any) -> None:
         self._depth += 1
+        cells.note_start(self.ipython, info)
         watching = sys.modules.get("mxdtype_nb.session.watching")  # it is slow to import
         if watching:  # a click in the inspector has no output in which to say so
             watching.mention_kept_error()
@@ -126,6 +127,12 @@ class ShellHooks:
             self._finish(watch, result)
         if not self._depth and result:
             cells.note_ending(self.ipython, result)
+            number = len(self.ipython.history_manager.input_hist_raw) - 1
+            if result.success and number not in cells.skipped(self.ipython):
+                cell_id = getattr(result.info, "cell_id", None)
+                resuming.of(self.ipython).note_success(
+                    result.info.raw_cell, f"In[{number}]", cell_id
+                )
 
     def _finish(self, watch: Watch, result: Any) -> None:
         error = (result.error_before_exec or result.error_in_exec) if result else None
@@ -182,11 +189,14 @@ def _short_traceback(error: BaseException) -> list[str]:
 def _async_options(raw: str) -> str | None:
     """The options of a ``%%mxdtype`` cell with a top-level ``await``; None for any other."""
     ours = cells.OUR_LINE.match(raw)
-    if ours and ("await" in raw or "async" in raw) and set(ours["options"].split()) <= set(_FLAGS):
+    options = cells.RESUME.sub("", ours["options"]) if ours else ""
+    if ours and ("await" in raw or "async" in raw) and set(options.split()) <= set(_FLAGS):
+        if resuming.of(cells.shell()).why_skipped(raw):
+            return None
         python = cells.shell().transform_cell(raw[ours.end() :])
         with contextlib.suppress(SyntaxError, ValueError):
             code = compile(python, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
-            return ours["options"] if code.co_flags & _COROUTINE else None
+            return options if code.co_flags & _COROUTINE else None
     return None
 
 

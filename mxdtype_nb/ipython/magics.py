@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import dataclasses
 import io
 import sys
 import tokenize
@@ -16,16 +15,16 @@ from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_exp
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.errors import InputError
-from mxdtype_nb.ipython import hooks
+from mxdtype_nb.ipython import hooks, taking
 from mxdtype_nb.mx import loading, stacks
-from mxdtype_nb.session import cells, latest
+from mxdtype_nb.session import cells, latest, resuming
 
 if TYPE_CHECKING:
-    from mxdtype_nb.records.finding import Finding, Fix
+    pass
 
 _USAGE = (
     "use %%mxdtype [--as-gpu] [--values], %mxdtype [--as-gpu], "
-    "%mxdtype on [--as-gpu] [--values], off, or fix [N] [In[K]]"
+    "%mxdtype on [--as-gpu] [--values], off, or fix [N] [In[K]] [--write | --undo]"
 )
 
 
@@ -52,21 +51,28 @@ class DtypeMagics(Magics):
         %mxdtype off
             Watch every cell, or stop.
 
-        %mxdtype fix [N] [In[K]]
-            Put the code of fix N (by default the first) in a new cell, without running it.
+        %mxdtype fix [N] [In[K]] [--write | --undo]
+            Put the code of fix N (by default the first) in this cell, without running it.
             It is a fix for cell K, or else for the last cell with a dtype error.
             A fix that has not been tried gets its trial first.
+            --write also makes its edits to your files, and --undo only takes those back.
 
         --as-gpu
             Emulate on the CPU the float16 kernels that only GPU builds have.
         --values
             Also report an overflow, underflow or truncation that raises nothing.
+        --resume=DIGEST
+            In a fix cell: run only once, and only if the cell with this digest has failed.
         --update=NAME,...
             In a fix cell: put these definitions, or modules, into the live functions.
         """
-        mode, words = hooks.parse(line if cell is None else cells.UPDATE.sub("", line))
+        words = line.partition("#")[0].split()
+        if cell is None and words[:1] == ["fix"]:
+            return taking.take(self.ipython, words[1:])
+        options = line if cell is None else cells.RESUME.sub("", cells.UPDATE.sub("", line))
+        mode, words = hooks.parse(options)
         if cell is not None and not words:
-            return self._run_watched(cell, mode)
+            return self._run_watched(line, cell, mode)
         if cell is None and not words:
             return self._explain_last(mode)
         if cell is None and words == ["on"]:
@@ -74,20 +80,23 @@ class DtypeMagics(Magics):
             return self.hooks.watch_every_cell(mode)
         if cell is None and words == ["off"] and not mode.flags:
             return self.hooks.stop_watching()
-        if cell is None and words[0] == "fix" and not mode.flags:
-            return self._insert_fix(words[1:])
         raise UsageError(f"cannot understand {' '.join(words)!r}: {_USAGE}")
 
-    def _run_watched(self, cell: str, mode: Mode) -> Any:
+    def _run_watched(self, line: str, cell: str, mode: Mode) -> Any:
         if not cell.strip():
             raise UsageError("%%mxdtype is a cell magic: put the code to watch below it")
         _require_mxnet()
         from mxdtype_nb.session.watching import Watch
 
         number, raw = cells.running(self.ipython, cell)
+        reason = resuming.of(self.ipython).why_skipped(f"%%mxdtype {line}\n{cell}")
+        if reason:
+            cells.skipped(self.ipython).add(number)
+            print(f"mxdtype: this fix cell was skipped, since {reason}. You can delete it.")
+            return None
         offered = latest.offering(raw)
         if offered:  # it may have been copied an hour ago
-            self._require_current(*offered)
+            taking.require_current(self.ipython, *offered)
         watched = cells.document(self.ipython, number, raw)
         try:
             codes = self._compile(number, raw, cell, watched.updates)
@@ -148,80 +157,20 @@ class DtypeMagics(Magics):
                 raise UsageError(f"--update: {name} is neither defined below nor a module of yours")
         return left
 
-    def _require_current(self, finding: Finding, fix: Fix) -> None:
-        from mxdtype_nb.session.taking import objection
-
-        reason = objection(self.ipython, finding, fix)
-        if reason:
-            raise UsageError(
-                f"the cell of this fix no longer suits the session: {reason}. "
-                f"Make the edit by hand, or run {finding.cell} again for a new report"
-            )
-
     def _explain_last(self, mode: Mode) -> None:
         if mode.values:
             raise UsageError("values are checked while a cell runs: use %%mxdtype --values")
         error = getattr(sys, "last_value", None)
         if error is None:
-            raise UsageError("no cell has failed yet, so there is nothing to explain")
+            print(
+                "mxdtype: no cell has failed yet, so there is nothing to explain.", file=sys.stderr
+            )
+            return
         _require_mxnet()
         from mxdtype_nb.ipython.postmortem import explain_error
 
         with _as_usage_error():
             explain_error(error, mode)
-
-    def _insert_fix(self, words: list[str]) -> None:
-        from mxdtype_nb.session import progress
-        from mxdtype_nb.views.diff import to_patch
-        from mxdtype_nb.views.text import fix_lines
-
-        cell = words.pop() if words and words[-1].startswith("In[") else None
-        if len(words) > 1:
-            raise UsageError(f"cannot understand {' '.join(words)!r}: {_USAGE}")
-        finding, number = _finding_to_fix(cell), words[0] if words else "1"
-        fixes = [fix for fix in finding.fixes if fix.edits]
-        if not fixes:
-            raise UsageError("there is no fix to take: the report offers no edit")
-        if not number.isdecimal() or not 1 <= int(number) <= len(fixes):
-            choices = f"a number from 1 to {len(fixes)}" if len(fixes) > 1 else "1"
-            raise UsageError(f"there is no fix {number}: give {choices}")
-        fix = fixes[int(number) - 1]
-        was_untried = fix.awaits_trial
-        if was_untried:
-            with progress.shown() as shown:
-                fix = latest.tried(fix, shown)
-        if fix.cell:
-            self._require_current(finding, fix)
-        if was_untried:  # the report does not say how it went, or which edits it turned out to need
-            brief = dataclasses.replace(fix, no_cell="", edits=fix.edits if fix.cell else ())
-            print(*fix_lines(int(number), brief), sep="\n")
-        if not cell and finding.cell and finding.cell != cells.so_far()[-1].name:
-            print(f"# This fix is for {finding.cell}, the last cell with a dtype error.")
-        if fix.no_cell:
-            print(f"# There is no cell for this fix: {fix.no_cell}.")
-        for edit in fix.edits:
-            if not edit.is_cell:
-                print(f"# {edit.file} was not changed. Save this patch and run git apply on it.")
-            if not edit.is_cell or not fix.cell:
-                print(to_patch(edit))
-        if fix.cell:
-            self.ipython.set_next_input(fix.cell)
-
-
-def _finding_to_fix(name: str | None) -> Finding:
-    """`name` is that of a cell, which the key of one report on it may follow."""
-    cell, _, key = (name or "").partition(":")
-    failure = latest.last_failure()
-    finding = latest.finding_in(cell) if cell else failure.findings[0] if failure else None
-    if key and (finding is None or finding.key != key):
-        raise UsageError(
-            "there is no fix to take: this command is from a report of another session. "
-            "Run the cell that failed again for a new one"
-        )
-    if finding is None:
-        why = f"this session has no report on {cell}" if cell else "there has been no report"
-        raise UsageError(f"there is no fix to take: {why}")
-    return finding
 
 
 def _ends_in_semicolon(python: str) -> bool:

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Protocol, Sequence
+from typing import NamedTuple, Protocol, Sequence
 
 from mxdtype_nb.records.diagram import Choice, Outcome
 from mxdtype_nb.records.finding import Fix
+
+
+class CellChange(NamedTuple):
+    """One cell that Apply edits. Its texts are whole, with any ``%%mxdtype`` line."""
+
+    name: str  # "In[3]"
+    id: str | None  # that the front end gave it, if the kernel was told
+    befores: Sequence[str]  # the text that ran, and those that earlier fixes gave it
+    after: str
+    is_needed: bool  # or else only an earlier fix changes it, and it may be passed over
 
 
 class Explorer(Protocol):
@@ -22,3 +32,12 @@ class Explorer(Protocol):
 
     def tried(self, fix: Fix) -> Fix:
         """A fix of the report, after the trial that it awaits."""
+
+    def cell_changes(self, fix: Fix) -> list[CellChange]:
+        """What the fix changes in the user's own cells."""
+
+    def write_files(self, fix: Fix, undo: bool) -> list[str]:
+        """Make the fix's edits to files, or take them back; and give the names of those."""
+
+    def stopped_cell(self) -> tuple[str, str | None]:
+        """The name and the id of the cell that the report is about."""

@@ -32,6 +32,7 @@ class Program:
     command: Command | None = None  # of a script
     mode: Mode = field(default_factory=Mode)
     casts_to: frozenset[str] = frozenset()  # the dtypes in which its edits may lose a number
+    checks_all_cells: bool = False  # under --values; or else only the last
     on_cpu: bool = False  # what asks for a GPU gets the CPU
     patience: float = 0.25  # see `Monitor`
     hurries: bool = False  # it ends its loops at an update that lacks master copies

@@ -6,7 +6,7 @@ import dataclasses
 import re
 import sys
 import traceback
-from typing import Any
+from typing import TYPE_CHECKING, Any, Sequence
 
 from mxdtype_nb.source.documents import (
     PROMPT,
@@ -17,6 +17,9 @@ from mxdtype_nb.source.documents import (
     without_timing,
 )
 
+if TYPE_CHECKING:
+    from mxdtype_nb.source.ipynb import CodeCell
+
 OUR_LINE = re.compile(rf"\s*(?:{PROMPT})?%%mxdtype\b(?P<options>[^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _RUNS_PYTHON = re.compile(
     rf"\s*(?:{PROMPT})?%%"
@@ -24,6 +27,7 @@ _RUNS_PYTHON = re.compile(
 )
 OUR_COMMAND = re.compile(r"\s*%mxdtype\b.*\s*")
 UPDATE = re.compile(r"--update=(?P<names>[\w.,]+)")
+RESUME = re.compile(r"--resume=(?P<digest>\w+)")
 _CELL = ("<module>", "<cell line")
 
 
@@ -33,9 +37,55 @@ def shell() -> Any:
 
 
 def name_of(filename: str) -> str:
-    """ "In[3]" for the temporary file of a cell. IPython 8.0 has no public way to ask for that."""
-    number = getattr(shell() and shell().compile, "_filename_map", {}).get(filename)
-    return filename if number is None else f"In[{number}]"
+    """ "In[3]" for the temporary file of a cell; any other name as it is."""
+    from mxdtype_nb.source.notebook import Notebook  # it is slow to import
+
+    found = Notebook(so_far()).cell(filename)
+    return found.name if found else filename
+
+
+def raw_text(ipython: Any, name: str) -> str:
+    """The whole text of a cell such as "In[3]"; "" if it ran without a history."""
+    history, number = ipython.history_manager.input_hist_raw, int(name[3:-1])
+    return str(history[number]) if number < len(history) else ""
+
+
+def resumed_by(raw: str) -> str:
+    """The digest of the cell from which a fix cell goes on; "" for any other cell."""
+    ours = OUR_LINE.match(raw)
+    option = RESUME.search(ours["options"]) if ours else None
+    return option["digest"] if option else ""
+
+
+def id_of(ipython: Any, name: str) -> str | None:
+    """That which the front end gave the cell. IPython passes it on from 8.3."""
+    return _ids(ipython).get(name)
+
+
+def _ids(ipython: Any) -> dict[str, str | None]:
+    ids: dict[str, str | None] = vars(ipython).setdefault("_mxdtype_ids", {})
+    return ids
+
+
+def note_start(ipython: Any, info: Any) -> None:
+    if info.store_history:  # IPython stores it after this event
+        number = len(ipython.history_manager.input_hist_raw)
+        _ids(ipython)[f"In[{number}]"] = getattr(info, "cell_id", None)
+
+
+def note_file(ipython: Any, cells: Sequence[CodeCell]) -> None:
+    vars(ipython)["_mxdtype_file"] = cells
+
+
+def of_the_file() -> Sequence[CodeCell] | None:
+    """All the cells that ``mxdtype run`` runs; None in any other session."""
+    return vars(shell()).get("_mxdtype_file") if shell() else None
+
+
+def skipped(ipython: Any) -> set[int]:
+    """The numbers of the fix cells that had nothing to do."""
+    numbers: set[int] = vars(ipython).setdefault("_mxdtype_skipped", set())
+    return numbers
 
 
 def running(ipython: Any, body: str) -> tuple[int, str]:
@@ -124,6 +174,6 @@ def so_far(current: Document | None = None) -> list[Document]:
     found = [
         document(ipython, number, raw)
         for number, raw in enumerate(history)
-        if raw.strip() and not OUR_COMMAND.fullmatch(raw)
+        if raw.strip() and not OUR_COMMAND.fullmatch(raw) and number not in skipped(ipython)
     ]
     return [d for d in found if d.name != current.name] + [current] if current else found

@@ -9,6 +9,8 @@ from mxdtype_nb.session import cells
 
 
 def show(report: Report) -> None:
+    if cells.of_the_file() is not None:  # the command shows one report, at the end
+        return
     if cells.shell() is None:
         print(report, file=sys.stderr)
         return

@@ -12,10 +12,11 @@ from mxdtype_nb.fixes.what_if import writing
 from mxdtype_nb.mx.rules import DeviceRules
 from mxdtype_nb.mx.supervisor import Supervisor
 from mxdtype_nb.records.diagram import Choice, Diagram, Outcome
+from mxdtype_nb.records.explorer import CellChange
 from mxdtype_nb.records.finding import Finding, Fix
 from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox.isolation import Isolated
-from mxdtype_nb.session import latest, pipeline
+from mxdtype_nb.session import applying, cells, latest, pipeline
 from mxdtype_nb.session.progress import Progress
 from mxdtype_nb.trials import offering
 
@@ -52,12 +53,12 @@ class DiagramExplorer:
         """The choices as a tried fix, with the edits that further faults call for."""
         if self._setting is None or self._setting.diagnosis.aftermath is None:
             raise InputError("this graph does not come from a model in a cell")
-        diagnosis, cells = self._setting.diagnosis, self._setting.cells
+        diagnosis, documents = self._setting.diagnosis, self._setting.cells
         foreseen = self._forecast(choices)
         asked = dataclasses.replace(
             diagnosis,
             report=Report((Finding("mismatch", "What if"),)),
-            proposals=(writing.proposal(self._diagram, cells, choices, foreseen),),
+            proposals=(writing.proposal(self._diagram, documents, choices, foreseen),),
             has_replayed=True,
         )
         report = pipeline.tried(self._setting._replace(diagnosis=asked), _Unseen())
@@ -69,6 +70,16 @@ class DiagramExplorer:
 
     def tried(self, fix: Fix) -> Fix:
         return latest.tried(fix, _Unseen())
+
+    def cell_changes(self, fix: Fix) -> list[CellChange]:
+        return applying.cell_changes(fix, self.stopped_cell()[0])
+
+    def stopped_cell(self) -> tuple[str, str | None]:
+        name = self._setting.cells[-1].name if self._setting and self._setting.cells else ""
+        return name, cells.id_of(cells.shell(), name)
+
+    def write_files(self, fix: Fix, undo: bool) -> list[str]:
+        return applying.write_files(fix, undo)
 
     def _forecast(self, choices: Sequence[Choice]) -> Forecast:
         if self._latest is None or self._latest[0] != choices:

@@ -8,7 +8,7 @@ import functools
 import os
 import secrets
 import sys
-from typing import Iterator, Sequence
+from typing import TYPE_CHECKING, Iterator, Sequence
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.core.values.wording import verdict_on
@@ -23,7 +23,7 @@ from mxdtype_nb.sandbox import fork, new_process
 from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.sandbox.main_module import Command
 from mxdtype_nb.sandbox.server import Server
-from mxdtype_nb.session import cells, latest
+from mxdtype_nb.session import cells, latest, resuming
 from mxdtype_nb.session import diagnosis as diagnosing
 from mxdtype_nb.session.diagnosis import Run
 from mxdtype_nb.session.latest import Setting
@@ -33,8 +33,11 @@ from mxdtype_nb.trials import offering, ranking, verify
 from mxdtype_nb.trials.attempt import Attempt, Check
 from mxdtype_nb.trials.runner import TrialRunner
 from mxdtype_nb.trials.search import Search
-from mxdtype_nb.trials.verify import NotebookVerifier, OutOfTrials, ScriptVerifier
+from mxdtype_nb.trials.verify import FileVerifier, NotebookVerifier, OutOfTrials, ScriptVerifier
 from mxdtype_nb.views.phrases import EMULATED
+
+if TYPE_CHECKING:
+    from mxdtype_nb.source.ipynb import CodeCell
 
 DIAGNOSIS_SECONDS = 30.0
 TRIALS = "MXDTYPE_TRIALS"
@@ -140,16 +143,26 @@ def _verifier(
     seconds = _trial_seconds()
     if sys.platform != "linux":
         raise OutOfTrials("a trial can be confined only on Linux")
-    subject = session or _script_command()
     with contextlib.closing(Server()) as server:
         forking = fork.launch if fork.is_safe(on_gpu) else None
         anew = functools.partial(new_process.launch, server, on_gpu)
         runner = TrialRunner(forking, anew, diagnosing.of_trial, mode, seconds)
-        yield (
-            ScriptVerifier(runner, subject)
-            if isinstance(subject, Command)
-            else NotebookVerifier(runner, subject)
-        )
+        if session:
+            yield NotebookVerifier(runner, session)
+        elif (in_file := cells.of_the_file()) is not None:
+            yield _file_verifier(runner, in_file)
+        else:
+            yield ScriptVerifier(runner, _script_command())
+
+
+def _file_verifier(runner: TrialRunner, in_file: Sequence[CodeCell]) -> FileVerifier:
+    documents, may_fail = [], set()
+    for number, cell in enumerate(in_file, 1):
+        raw = cell.source.rstrip("\n")  # as IPython's history has it
+        if not (cells.OUR_COMMAND.fullmatch(raw) or cells.resumed_by(raw)):
+            documents.append(cells.document(cells.shell(), number, raw))
+            may_fail.update([documents[-1].name] if cell.may_fail else [])
+    return FileVerifier(runner, documents, may_fail, cells.rewritten)
 
 
 def _trial_seconds() -> float:
@@ -170,7 +183,7 @@ def _script_command() -> Command:
 
 
 def _session(diagnosis: Diagnosis, documents: Sequence[Document], mode: Mode) -> Session | None:
-    if diagnosis.aftermath is None:
+    if diagnosis.aftermath is None or cells.of_the_file() is not None:
         return None
     return Session(documents, diagnosis.aftermath, mode, cells.rewritten)
 
@@ -203,6 +216,7 @@ def _report(diagnosis: Diagnosis, search: Search, session: Session | None) -> Re
     )
     finding = dataclasses.replace(finding, fixes=fixes)
     if session:
+        resuming.of(cells.shell()).note_fixes(session.cells[-1], fixes)
         key = secrets.token_hex(3)
         finding = dataclasses.replace(finding, cell=session.cells[-1].name, key=key)
     return dataclasses.replace(diagnosis.report, findings=(finding, *others))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import difflib
 import functools
+import hashlib
 import re
 import symtable
 import textwrap
@@ -35,6 +36,12 @@ def split_lines(text: str) -> list[str]:
 
 def without_prompt(line: str) -> str:
     return re.sub(f"^{PROMPT}", "", line)
+
+
+def digest(text: str) -> str:
+    """A short name for a cell's text, which is the same in every session."""
+    lines = (line.rstrip() for line in split_lines(text.strip()))
+    return hashlib.sha256("\n".join(lines).encode("utf-8", "replace")).hexdigest()[:6]
 
 
 def without_timing(text: str) -> str:

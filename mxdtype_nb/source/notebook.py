@@ -52,7 +52,7 @@ class Notebook:
 
     def document(self, filename: str) -> Document | None:
         if filename not in self._by_filename:
-            self._by_filename[filename] = self._cell(filename) or self._file(filename)
+            self._by_filename[filename] = self.cell(filename) or self._file(filename)
         return self._by_filename[filename]
 
     def document_of(self, code: CodeType) -> Document | None:
@@ -60,7 +60,7 @@ class Notebook:
             return self.document(code.co_filename)
         return recompiling.timed_source(code, self.cells)[0]
 
-    def _cell(self, filename: str) -> Document | None:
+    def cell(self, filename: str) -> Document | None:
         compiled = "".join(linecache.getlines(filename)).strip()
         matches = (
             cell

@@ -143,6 +143,8 @@ def _observations(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[Obs
         yield Observation("on the CPU under --as-gpu, since no GPU had room for it", None)
     if attempt.narrows_to and not trial.changed_number:
         yield Observation("its casts keep whole numbers exact, and overflow nothing")
+    if harm := ranking.harm_in(attempt, attempts):
+        yield Observation(f"with its values checked, {harm}", False)
     if trial.is_checked:
         yield Observation("its values were checked, and no dtype harms them")
     yield from _values(attempt, attempts)

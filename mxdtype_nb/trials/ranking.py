@@ -20,7 +20,7 @@ class Observed(NamedTuple):
 
     is_damaged: bool = False
     reach: Reach = Reach.FINISHED
-    is_far_from_wider_run: bool = False
+    has_wrong_values: bool = False  # far from a wider run's, or mended by one of more edits
 
 
 class Key(NamedTuple):
@@ -63,10 +63,22 @@ def could_lead(hoped: Priority, leader: Key) -> bool:
 
 
 def _observed(attempt: Attempt, attempts: Sequence[Attempt]) -> Observed:
-    far = far_from(wider_run(attempts), attempt)
+    far = far_from(wider_run(attempts), attempt) or _is_mended_further(attempt, attempts)
     return Observed(
         bool(attempt.defects) or _is_damaged(attempt, attempts), attempt.reach, bool(far)
     )
+
+
+def harm_in(attempt: Attempt, attempts: Sequence[Attempt]) -> str:
+    """What was wrong in a trial of the same edits that had its values checked; or ""."""
+    checked = (a for a in attempts if a.checks_values and a.needed == attempt.needed)
+    found = (a.trial.diagnosis for a in checked if a is not attempt)
+    return next((diagnosis.summary for diagnosis in found if diagnosis and diagnosis.is_silent), "")
+
+
+def _is_mended_further(attempt: Attempt, attempts: Sequence[Attempt]) -> bool:
+    longer = (a for a in attempts if a.checks_values and a.first is attempt.first)
+    return any(a.reach is Reach.FINISHED for a in longer) and bool(harm_in(attempt, attempts))
 
 
 def sound(attempts: Sequence[Attempt]) -> list[Attempt]:

@@ -221,9 +221,8 @@ class _Run:
         for position, piece in enumerate(self._program.pieces):
             self._position = position
             # The values of other cells were not asked about.
-            self._checker.is_paused = (
-                bool(self._program.cells) and piece.document is not self._program.cells[-1]
-            )
+            is_earlier = piece.document in self._program.cells[:-1]
+            self._checker.is_paused = is_earlier and not self._program.checks_all_cells
             send(self._result("time"))
             is_done = piece.is_update and self._program.is_live
             error = None if is_done else self._execute(piece)

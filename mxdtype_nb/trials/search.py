@@ -38,6 +38,7 @@ class Search:
         passes = (
             self._with_trials_owed,
             self._without_needless_edits,
+            self._with_its_loss_checked,
             self._in_a_wider_dtype,
             self._wider_run_again,
             self._with_values_checked,
@@ -127,6 +128,8 @@ class Search:
             return False  # a next edit would be made on a text that lacks the needless ones
         if self._repeats_the_leader(attempt):
             return False
+        if attempt.checks_values and ranking.harm_in(self.leader, self.attempts):
+            return attempt.length < _MOST_EDITS
         hoped = self._hoped(attempt)._replace(further_edits=attempt.length)
         is_reference = attempt.prior.aim is Aim.LAST_RESORT and attempt.length < _MOST_TRIED_ALIKE
         could_lead = ranking.could_lead(hoped, ranking.key(self.leader, self.attempts))
@@ -183,6 +186,13 @@ class Search:
         below = min(leader.needless, default=leader.length - 1)
         for number in reversed(range(1 if keeps_first else 0, below)):
             yield leader.without(number)
+
+    def _with_its_loss_checked(self) -> Iterator[Attempt]:
+        """A loss that is computed in float16 can be finite and wrong, as over many classes."""
+        leader = self.leader
+        is_port = leader.first.is_for_a_port and leader.trial.values.has_float16_loss
+        if is_port and leader.reach is Reach.FINISHED and not leader.trial.is_checked:
+            yield dataclasses.replace(leader, checks_values=True, stage=Stage.FIRST)
 
     def _in_a_wider_dtype(self) -> Iterator[Attempt]:
         """A run to hold the values of a finished attempt to, or to compare its loss with."""

@@ -76,6 +76,7 @@ class Values:
     calls: tuple[Called, ...] = ()
     work: Mapping[str, int] = field(default_factory=dict)  # elements that operators read, by dtype
     lacks_master_copies: bool = False  # an optimizer computed in float16
+    has_float16_loss: bool = False
     matrices: Mapping[str, int] = field(default_factory=dict)  # `weights` of two or more axes
 
     @property
@@ -147,6 +148,7 @@ class Observer:
             tuple(map(_called, steps)),
             _work(steps),
             any(map(lacks_master_copies, steps)),
+            any(s.call.op == ops.HEAD_GRADIENT and "float16" in s.dtypes for s in steps),
             _counted((dtype, shape) for dtype, shape in weights if len(shape) > 1),
         )
 

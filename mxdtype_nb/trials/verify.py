@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Sequence
+from typing import AbstractSet, Callable, Sequence
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.errors import in_brief
@@ -19,6 +19,7 @@ from mxdtype_nb.records.finding import EditedText
 from mxdtype_nb.sandbox.main_module import Command
 from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.source.documents import Document
+from mxdtype_nb.source.statements import statements_of
 from mxdtype_nb.trials.attempt import Attempt, Check, Stage
 from mxdtype_nb.trials.from_top import FromTop
 from mxdtype_nb.trials.outcome import Trial
@@ -95,6 +96,36 @@ class ScriptVerifier:
     @functools.cached_property
     def _unedited(self) -> Trial:
         return self.check((), (), None).trial
+
+
+class FileVerifier(ScriptVerifier):
+    """A notebook's file is tried as a whole, so that a fix covers its later cells too."""
+
+    def __init__(
+        self,
+        runner: TrialRunner,
+        cells: Sequence[Document],
+        may_fail: AbstractSet[str],
+        rewrite: Callable[[Document, str], Document],
+    ) -> None:
+        self.runner, self._cells, self._may_fail, self._rewrite = runner, cells, may_fail, rewrite
+
+    def check(
+        self,
+        edits: Sequence[EditedText],
+        conversions: Sequence[Conversion],
+        fault: Fingerprint | None,
+    ) -> Check:
+        texts = {edit.file: edit.after for edit in edits}
+        cells = [self._rewrite(c, texts[c.name]) if c.name in texts else c for c in self._cells]
+        pieces = [
+            Piece(cell, statement.start, cell.name in self._may_fail)
+            for cell in cells
+            for statement in statements_of(cell)
+            if not statement.is_our_magic
+        ]
+        program = Program(tuple(pieces), tuple(cells), tuple(edits), checks_all_cells=True)
+        return Check(self.runner.run(program))
 
 
 class NotebookVerifier:

@@ -14,7 +14,7 @@ from mxdtype_nb import words
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.explorer import Explorer
-from mxdtype_nb.records.finding import Results
+from mxdtype_nb.records.finding import Fix, Results
 from mxdtype_nb.views import markup, phrases, what_if
 from mxdtype_nb.views.composing import compose
 from mxdtype_nb.views.details import details
@@ -34,6 +34,7 @@ class Answers:
 
     def __init__(self, report: Results, explorer: Explorer | None) -> None:
         self._report, self._explorer = report, explorer
+        self._codes: list[Fix] = []  # that what-ifs have been given
         self._flow = IndexedDiagram(report)
         self._targets = what_if.Targets(self._flow)
         recent = functools.lru_cache(maxsize=4)
@@ -54,6 +55,8 @@ class Answers:
             "what_if": self._what_if,
             "code": self._code,
             "try": self._try,
+            "changes": self._changes,
+            "write": self._write,
             "save": self._save,
         }[topic](question)
 
@@ -71,11 +74,13 @@ class Answers:
         index = question.get("finding", 0)
         finding = self._report.findings[index] if self._report.findings else None
         fault = self._outline(index).fault
-        heading = phrases.heading(self._report, index)
+        heading, is_live = phrases.heading(self._report, index), self._explorer is not None
         return {
             "headline": markup.part("headline", heading),
             "facts": markup.part("facts", finding, heading.notes),
-            "fixes": markup.part("fixes", finding, index, True, True) if finding else "",
+            "fixes": markup.part("fixes", finding, index, True, True, True, is_live)
+            if finding
+            else "",
             "fault": None if fault is None else f"n{fault}",
         }
 
@@ -186,7 +191,8 @@ class Answers:
             fix = self._live().code(self._targets.changes(_key(question)[2]))
         except InputError as reason:
             return {"html": markup.part("no_code", str(reason))}
-        return {"html": markup.part("tried_code", fix)}
+        self._codes.append(fix)
+        return {"html": markup.part("tried_code", fix, f"code {len(self._codes) - 1}")}
 
     def _try(self, question: Json) -> Json:
         first, *others = self._report.findings
@@ -197,6 +203,28 @@ class Answers:
         self._state.cache_clear()
         self._listing.cache_clear()
         return self._finding(question)
+
+    def _changes(self, question: Json) -> Json:
+        fix = self._named(question["name"])
+        try:
+            changes = self._live().cell_changes(fix)
+        except InputError as reason:
+            raise InputError(f"nothing was changed: {reason}") from None
+        return {
+            "cells": [change._asdict() for change in changes],
+            "home": dict(zip(("name", "id"), self._live().stopped_cell())),
+            "files": [edit.file for edit in fix.edits if not edit.is_cell],
+            "fixCell": fix.cell,
+            "instead": phrases.after_applying(fix),
+        }
+
+    def _write(self, question: Json) -> Json:
+        return {"files": self._live().write_files(self._named(question["name"]), question["undo"])}
+
+    def _named(self, name: str) -> Fix:
+        """ "fix 0" is the first of the report, and "code 0" that of the first what-if."""
+        kind, number = name.split()
+        return (self._codes if kind == "code" else self._report.findings[0].fixes)[int(number)]
 
     def _save(self, _: Json) -> Json:
         return {"page": to_page(self._report)}

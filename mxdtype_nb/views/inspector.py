@@ -23,7 +23,9 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 class Inspector(anywidget.AnyWidget):
     """An interactive graph of the dtypes in `report`."""
 
-    _esm = str(markup.script("dom", "canvas", "kernel", "table", "what_if", "inspector"))
+    _esm = str(
+        markup.script("dom", "canvas", "kernel", "cells", "apply", "table", "what_if", "inspector")
+    )
     _css = str(markup.styles("theme", "report", "drawing", "workspace", "panels"))
 
     def __init__(self, report: Results, explorer: Explorer | None = None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Iterable, Literal, NamedTuple, Sequence
 
-from mxdtype_nb.records.finding import Finding, Results
+from mxdtype_nb.records.finding import Finding, Fix, Results
 from mxdtype_nb.records.place import Place
 from mxdtype_nb.words import listing
 
@@ -123,6 +123,20 @@ def in_brief(rest: Sequence[Finding]) -> list[str]:
         lines.append(headline + times + (f": {listing(layers, 4)}" if layers else ""))
     left = sum(list(headlines.values())[IN_BRIEF:])
     return lines + ([f"and {left:,} more, which the report's JSON lists"] if left else [])
+
+
+def after_applying(fix: Fix) -> str:
+    """What is left to do for a fix that has no cell."""
+    why, _, advice = fix.no_cell.partition(". Save what you need, make the edit, and ")
+    return (
+        f"The session cannot go on, as {why}. Save what you need, and {advice}." if advice else ""
+    )
+
+
+def to_carry_over(fix: Fix) -> str:
+    """One line for where nothing can apply a fix; "" if it edits no cell."""
+    names = [edit.file for edit in fix.edits if edit.is_cell]
+    return f"To keep it, put the new code into {listing(names)}." if names else ""
 
 
 def fix_command(finding_index: int, finding: Finding, number: int) -> str:

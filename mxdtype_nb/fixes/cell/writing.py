@@ -13,7 +13,7 @@ from mxdtype_nb.fixes.cell.selection import NoCell, Selection
 from mxdtype_nb.mx import holders
 from mxdtype_nb.mx.stacks import users_modules
 from mxdtype_nb.sandbox.program import Piece, Program
-from mxdtype_nb.source.documents import Document
+from mxdtype_nb.source.documents import Document, digest
 from mxdtype_nb.source.statements import Statement, statements_of
 
 
@@ -62,6 +62,7 @@ def write(revision: Revision, conversions: Sequence[Conversion] = ()) -> FixCell
     program = Program(tuple(pieces), revision.cells, revision.edits, True, tuple(modules))
     options = [
         *revision.session.mode.flags,
+        f"--resume={digest(revision.session.cells[-1].text)}",
         *([f"--update={','.join(updates)}"] if updates else []),
     ]
     text = " ".join(["%%mxdtype", *options]) + "\n" + _text(revision, parts)

@@ -47,7 +47,8 @@ def drafts(situation: Situation) -> Iterator[Draft]:
     for root, word in words.items():
         if word and root.parameter:
             retypes.update(retyped(_cast_with(trace, root, model), dtypes.DEFAULT))
-    is_left = model is not None and any(root.parameter and not w for root, w in words.items())
+    own = blocks.all_parameters(model) if model is not None else []  # a loss has none
+    is_left = any(root.owner in own and not word for root, word in words.items())
     cast = cast_of(situation, [model], chosen, dtypes.DEFAULT) if is_left else None
     if cast:
         changes += cast.changes

@@ -1,5 +1,7 @@
 // The widget: keeps what the user has opened, selected and tried, and asks the kernel for the rest.
+import { Applier } from "./apply.js";
 import { Canvas } from "./canvas.js";
+import { notebookOf } from "./cells.js";
 import { download, fill, on, slot, tell, wireButtons } from "./dom.js";
 import { Kernel } from "./kernel.js";
 import { Table } from "./table.js";
@@ -21,6 +23,7 @@ class Inspector {
       onSelect: (id) => this.#pick(id),
       onToggle: (id) => this.#toggle(id),
     });
+    this.applier = new Applier(root, kernel, notebookOf(kernel.model));
     this.table = new Table(this.#panel("table"), this);
     this.whatIf = new WhatIf(this.#panel("what-if"), this);
     this.#wire();
@@ -47,6 +50,7 @@ class Inspector {
     slot(this.root, "headline").innerHTML = about.headline;
     slot(this.root, "facts").innerHTML = about.facts;
     fill(this.#panel("fixes"), about.fixes.trim() || NO_FIXES);
+    this.applier.refresh();
     slot(this.root, "position")?.replaceChildren(`${this.finding + 1} of ${this.findings}`);
     this.#fault = about.fault;
     this.canvas.open(about.fault);
@@ -166,6 +170,7 @@ class Inspector {
     const about = await this.ask("try", { number: Number(button.dataset.try) });
     if (!about) return Object.assign(button, { disabled: false, textContent: "Try it" });
     fill(this.#panel("fixes"), about.fixes);
+    this.applier.refresh();
     this.suppose({ fix: this.fix, choices: this.choices });
   }
 
