@@ -8,6 +8,9 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
 
 PATIENCE = 60  # seconds
 SETTINGS = {
@@ -16,6 +19,41 @@ SETTINGS = {
     "docmanager-extension/plugin": {"autosave": False},
 }
 PANEL = "const app = window.jupyterapp, panel = app.shell.currentWidget;"
+
+
+def require(found, what):
+    if found:
+        return
+    if os.environ.get("MXDTYPE_REQUIRE_BROWSER"):
+        pytest.fail(f"MXDTYPE_REQUIRE_BROWSER is set, and the browser tests need {what}")
+    pytest.skip(f"the browser tests need {what}")
+
+
+class Watched:
+    """A page that may load nothing from another host, and whose scripts may not throw."""
+
+    def __init__(self, browser):
+        context = browser.new_context(
+            viewport={"width": 1000, "height": 1100},  # leaves a notebook 900 pixels wide
+            permissions=["clipboard-read", "clipboard-write"],
+        )
+        context.set_default_timeout(PATIENCE * 1000)
+        self.page, self.faults = context.new_page(), []
+        self.page.on("request", self._note_request)
+        self.page.on("pageerror", self._note_error)
+
+    def _note_request(self, request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            self.faults.append(request.url)
+
+    def _note_error(self, error):
+        if "blob:" in error.stack or "file:" in error.stack:  # ours, not JupyterLab's
+            self.faults.append(error.stack)
+
+    def check(self):
+        faults, self.faults = self.faults, []
+        assert faults == []
+        assert self.page.evaluate("window.hacked") is None
 
 
 @contextlib.contextmanager
@@ -40,6 +78,7 @@ def serve(home: Path):
         "--no-browser",
         "--allow-root",
         "--expose-app-in-browser",
+        "--JupyterNotebookApp.expose_app_in_browser=True",
         "--ip=127.0.0.1",
         "--port=0",
         "--LabApp.extension_manager=readonly",
