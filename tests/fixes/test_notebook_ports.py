@@ -1,5 +1,6 @@
 """Ports of the kinds that real notebooks have: a library's loop, mx.np, and hand-made weights."""
 
+import math
 import sys
 
 import pytest
@@ -203,6 +204,22 @@ def test_a_port_whose_loss_stands_still_gets_its_values_checked():
         shell.ok(shell.take_fix())
         assert dtypes_of(shell.variables["net"]) == {"float16"}
         assert shell.variables["net"].weight.data().max().asscalar() < 0.5
+
+
+@only_v1
+@isolated
+def test_a_finite_loss_that_is_wrong_in_float16_is_mended():
+    with Shell() as shell:
+        shell.ok('net = nn.Dense(20000, in_units=2)\nnet.initialize("zeros")\nnet.cast("float16")')
+        cell = (
+            "with autograd.record():\n"
+            "    cost = gluon.loss.SoftmaxCELoss()(net(nd.ones((2, 2))), nd.ones(2))\n"
+            "cost.backward()"
+        )
+        assert shell.watch(cell, "--as-gpu").finding.fixes[0].status == "verified"
+        shell.ok(shell.take_fix())
+        assert shell.variables["cost"].asnumpy() == pytest.approx(math.log(20000), abs=0.01)
+        assert dtypes_of(shell.variables["net"]) == {"float16"}
 
 
 SLIPS = {

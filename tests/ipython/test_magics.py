@@ -95,7 +95,7 @@ def test_the_fix_makes_a_cell_that_works(shell):
     cell = MISMATCH.replace("\nscores", "\n# my scores\nscores")
     assert shell.watch(cell).finding.fixes[0].status == "verified"
     corrected = shell.take_fix()
-    assert corrected.startswith("%%mxdtype\n")
+    assert corrected.startswith("%%mxdtype --resume=")
     assert "\n# my scores\nscores" in corrected
     shell.ok(corrected)
     assert shell.variables["scores"].dtype == shell.variables["np"].float64
@@ -186,8 +186,7 @@ def test_on_reports_once_for_a_cell_that_also_has_the_magic(shell):
         ("%%mxdtype\n", "cell body is empty"),
         ("%%mxdtype\n \n \n", "cell"),
         ("%mxdtype sideways", "cannot understand 'sideways'"),
-        ("%mxdtype", "no cell has failed yet"),
-        ("%mxdtype fix", "there is no fix to take"),
+        ("%mxdtype fix --now", "cannot understand"),
     ],
 )
 def test_bad_usage_names_its_cause(shell, cell, words):

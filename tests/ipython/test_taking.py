@@ -24,7 +24,7 @@ def test_each_report_has_a_command_for_its_own_fix(shell):
     first, second = shell.watch(ONE, "--as-gpu"), shell.watch(TWO)
     for words in (command(first), "1 In[3]", "In[3]"):
         assert shell.take_fix(words) == first.finding.fixes[0].cell
-    assert shell.take_fix(command(first)).startswith("%%mxdtype --as-gpu\none = ")
+    assert re.match(r"%%mxdtype --as-gpu --resume=\w+\none = ", shell.take_fix(command(first)))
     assert shell.take_fix() == second.finding.fixes[0].cell
     assert "no report on In[2]" in refusal(shell.run("%mxdtype fix 1 In[2]"))
 
@@ -35,7 +35,8 @@ def test_the_command_of_another_sessions_report_is_refused(tmp_path, monkeypatch
         saved = command(before.watch(ONE))
     with Shell() as after:
         assert after.watch(TWO).finding.cell in saved
-        assert "another session" in refusal(after.run(f"%mxdtype fix {saved}"))
+        assert "another session" in after.ok(f"%mxdtype fix {saved}").output
+        assert after.take_fix(saved) is None
 
 
 @pytest.mark.parametrize("later", ["1 / 0", "%%mxdtype\n1 / 0", "pass"])
