@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import re
+import contextlib
+import os
+from typing import Any
 
-from mxdtype_nb import logs
 from mxdtype_nb.mx.loading import mxnet
-
-_NO_GPU = re.compile(
-    r"out of memory|cudaMalloc|_ALLOC_FAILED|CUBLAS_STATUS_NOT_INITIALIZED|CUDA-capable device"
-    r"|CUDA: (initialization|unknown) error|GPU is not enabled|USE_CUDA=1"
-)
 
 
 def release_cached_memory() -> None:
     """MXNet keeps what arrays have freed in a pool, where no other process can have it."""
     for number in range(mxnet().context.num_gpus()):
-        mxnet().gpu(number).empty_cache()
+        with contextlib.suppress(mxnet().MXNetError):  # it raises for a GPU that was never used
+            mxnet().gpu(number).empty_cache()
 
 
-def is_for_lack_of_a_gpu(error: BaseException) -> bool:
-    """The card is full, or is not to be had."""
-    # simple_bind raises a RuntimeError in place of MXNet's own.
-    return isinstance(error, (mxnet().MXNetError, RuntimeError)) and bool(
-        _NO_GPU.search(logs.text_of(error))
-    )
+def do_without_gpus() -> None:
+    """From here on the code finds one GPU, which is the CPU, and nothing calls CUDA."""
+
+    def count(result: Any) -> int:
+        result._obj.value = 1
+        return 0
+
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    mxnet().base._LIB.MXGetGPUCount = count
+    read_as_cpu("gpu", "cpu_pinned")
 
 
 def read_as_cpu(*kinds: str) -> None:

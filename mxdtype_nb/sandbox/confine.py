@@ -24,7 +24,6 @@ from mxdtype_nb.sandbox.scratch import Scratch
 
 _EXTRA_MEMORY = 4 << 30
 _LARGEST_FILE = 2 << 30
-_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class Unconfined(Exception):
@@ -42,7 +41,7 @@ def detach(channel: int, folder: str, on_gpu: bool) -> None:
     """Let go of the parent's terminal, files and shared memory. `channel` stays open."""
     gc.disable()  # it would touch, and so copy, every page of the parent's objects
     os.setsid()
-    libc.call("prctl", _SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    libc.end_with_parent(signal.SIGKILL)
     signal.set_wakeup_fd(-1)
     for crash in (signal.SIGSEGV, signal.SIGFPE, signal.SIGBUS):  # MXNet's handlers can hang
         signal.signal(crash, signal.SIG_DFL)
@@ -56,11 +55,13 @@ def detach(channel: int, folder: str, on_gpu: bool) -> None:
 def confine(folder: str) -> Scratch:
     """The scratch folder. From here on this thread changes nothing else, and reaches no process."""
     has_landlock = landlock.version() > 0
-    writer: Writer = (lambda action: action()) if has_landlock else _unconfined_thread()
     try:
         if has_landlock:  # CUDA writes to its devices, and names its threads
             landlock.restrict(folder, [os.devnull, "/proc/self/task", *glob.glob("/dev/nvidia*")])
-        syscalls.restrict(has_landlock)
+        syscalls.restrict(may_write=True, all_threads=True)
+        writer: Writer = (lambda action: action()) if has_landlock else _unconfined_thread()
+        if not has_landlock:
+            syscalls.restrict(may_write=False, all_threads=False)
     except (ImportError, RuntimeError):
         raise Unconfined("libseccomp is not installed") from None
     except OSError as error:

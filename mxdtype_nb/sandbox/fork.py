@@ -7,7 +7,6 @@ import glob
 import os
 import signal
 import sys
-import tempfile
 import threading
 import time
 import traceback
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Any, Callable, Generator, NoReturn
 
 from mxdtype_nb.mx import forking, stacks
+from mxdtype_nb.sandbox import folders
 from mxdtype_nb.sandbox.launcher import Copy, CutShort, Job, JobFailed
 
 _STALLED_AFTER = 2.0  # seconds in which the process has used no processor time
@@ -45,10 +45,10 @@ def launch(
     forking.keep_unread_error()  # before Python 3.10, the search for libseccomp forks too
     confine.prepare()
     reader, writer = Pipe(duplex=False)
-    with tempfile.TemporaryDirectory(prefix="mxdtype-") as folder, reader, writer:
+    with folders.temporary() as folder, reader, writer:
         pid = forking.fork()
         if pid == 0:
-            _serve(job, writer, os.path.realpath(folder), on_gpu)
+            _serve(job, writer, folder, on_gpu)
         try:
             writer.close()
             deadline = time.monotonic() + seconds
@@ -71,6 +71,7 @@ def _serve(job: Job, writer: Connection, folder: str, on_gpu: bool) -> NoReturn:
         try:
             confine.detach(writer.fileno(), folder, on_gpu)
             copy = Copy(send, confine.confine(folder))
+            forking.start_held_threads()
         except (confine.Unconfined, OSError) as obstacle:
             copy = Copy(send, None, str(obstacle))
         job(copy)

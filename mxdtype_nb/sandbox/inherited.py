@@ -22,6 +22,7 @@ from mxdtype_nb.sandbox.scratch import LARGEST_COPY
 
 _MAP_FIXED = 0x10
 _MAP_NORESERVE = 0x4000
+_MREMAP_TO_ADDRESS = 3
 
 
 def replace_descriptors(kept: Collection[int], folder: str) -> None:
@@ -65,13 +66,15 @@ def privatize_mappings() -> None:
                 if os.fstat(file.fileno()).st_ino == int(inode):
                     _map(start, end - start, file.fileno(), int(offset, 16))
                     continue
-            contents = ctypes.string_at(start, end - start)  # no file is left to map again
-            _map(start, end - start)
-            ctypes.memmove(start, contents, len(contents))
+            copy = _map(0, end - start)  # no file is left to map again
+            ctypes.memmove(copy, start, end - start)
+            libc.call("mremap", copy, end - start, end - start, _MREMAP_TO_ADDRESS, start)
 
 
-def _map(address: int, size: int, descriptor: int = -1, offset: int = 0) -> None:
-    flags = mmap.MAP_PRIVATE | _MAP_FIXED | _MAP_NORESERVE
+def _map(address: int, size: int, descriptor: int = -1, offset: int = 0) -> int:
+    """At address 0, the kernel chooses one."""
+    flags = mmap.MAP_PRIVATE | _MAP_NORESERVE | (_MAP_FIXED if address else 0)
     if descriptor < 0:
         flags |= mmap.MAP_ANONYMOUS
-    libc.call("mmap", address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset)
+    rights = mmap.PROT_READ | mmap.PROT_WRITE
+    return libc.call("mmap", address, size, rights, flags, descriptor, offset)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import io
 import random
+import sys
+import threading
 import time
 import warnings
 from typing import Any, Callable, Generic, Hashable, Iterator, NamedTuple, TypeVar
@@ -77,6 +78,7 @@ class Isolated(Generic[Result]):
         import numpy
 
         forking.keep_unread_error()
+        is_alone = not threads.is_engine_shared()  # or another thread's draws would come again
         states = random.getstate(), numpy.random.get_state()
         supervisor.call = _sparing_the_generators
         results = self._work(supervisor)
@@ -92,8 +94,9 @@ class Isolated(Generic[Result]):
         finally:
             getattr(results, "close", lambda: None)()
             threads.drain_own()
-            random.setstate(states[0])
-            numpy.random.set_state(states[1])
+            if is_alone:
+                random.setstate(states[0])
+                numpy.random.set_state(states[1])
 
 
 def _sparing_the_generators(function: Callable[..., Any], *args: Any) -> Any:
@@ -113,10 +116,23 @@ def _serve(work: Work[object], supervisor: Supervisor, copy: Copy) -> None:
             copy.send(result)
 
 
+class _OtherThreadsOnly:
+    """A stream that drops what the thread which made it writes."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._silent = stream, threading.get_ident()
+
+    def write(self, text: str) -> int:
+        return len(text) if threading.get_ident() == self._silent else self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 @contextlib.contextmanager
 def _silence() -> Iterator[None]:
-    sink = io.StringIO()
-    with warnings.catch_warnings(), contextlib.redirect_stdout(sink):
+    streams: list[Any] = [_OtherThreadsOnly(stream) for stream in (sys.stdout, sys.stderr)]
+    with warnings.catch_warnings(), contextlib.redirect_stdout(streams[0]):
         warnings.simplefilter("ignore")
-        with contextlib.redirect_stderr(sink):
+        with contextlib.redirect_stderr(streams[1]):
             yield

@@ -35,7 +35,7 @@ def restrict(folder: str, writable_files: Iterable[str]) -> None:
     for path, rights in {folder: changes, **dict.fromkeys(writable_files, _WRITE_FILE)}.items():
         place = os.open(path, os.O_PATH)
         _syscall(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, place), 0)
-        os.close(place)
+        # It stays open: a rule on a folder of /proc lapses once the kernel forgets that folder.
     libc.call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     _syscall(_RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)

@@ -14,3 +14,8 @@ def call(name: str, *arguments: int | bytes | None) -> int:
     if result in (-1, 0xFFFFFFFF):  # as a long, or as an int
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
     return result
+
+
+def end_with_parent(signal: int) -> None:
+    set_parent_death_signal = 1
+    call("prctl", set_parent_death_signal, signal)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Mapping, NamedTuple
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.records.finding import EditedText
@@ -18,6 +18,15 @@ class Piece(NamedTuple):
     start: Position | None = None
     may_fail: bool = False  # it only rebuilds the session, and the rest may not need it
     is_update: bool = False  # it is a definition that corrects the live one in place
+
+
+class Carried(NamedTuple):
+    """What brings a new process to the session's state, in the order in which it is used."""
+
+    settings: Mapping[str, Any]  # numbers and texts, which a definition may read
+    code: tuple[Piece, ...]
+    objects: str  # the path of their pickle
+    rebuilding: tuple[Piece, ...]  # for those that have none
 
 
 @dataclass(frozen=True)
@@ -37,4 +46,4 @@ class Program:
     patience: float = 0.25  # see `Monitor`
     hurries: bool = False  # it ends its loops at an update that lacks master copies
     least_passes: int = 0  # before which no loop is cut
-    rebuild: tuple[Piece, ...] = ()  # for a new process: what brings it to the session's state
+    carried: Carried | None = None  # for a new process

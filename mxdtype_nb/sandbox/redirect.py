@@ -108,7 +108,7 @@ class Redirection:
         if flags & os.O_EXCL and flags & os.O_CREAT and scratch.exists(path):
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
         if path == os.devnull or not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
-            return original(scratch.for_reading(path), flags)
+            return original(scratch.for_opening(path), flags)
         own = scratch.for_writing(path, not flags & os.O_TRUNC, bool(flags & os.O_APPEND))
         return original(own, flags, mode)
 
@@ -134,7 +134,7 @@ class Redirection:
         return _Listing(iter([_Entry(name, shown, self._path(path)) for name in names]))
 
     def _load(self, original: Function, position: int, *args: Any) -> Any:
-        path = self._in_scratch(lambda: self._scratch.for_reading(self._path(args[position].value)))
+        path = self._in_scratch(lambda: self._scratch.for_opening(self._path(args[position].value)))
         return original(*_with_path(args, position, path))
 
     def _save(self, original: Function, position: int, *args: Any) -> Any:

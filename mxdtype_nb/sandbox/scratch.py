@@ -8,10 +8,13 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import stat
 from pathlib import PurePath
 
 LARGEST_COPY = 64 << 20
 """A larger file can be read, replaced or deleted in a trial, but not changed in place."""
+
+_LEAST_ROOM = 1 << 16
 
 
 class Scratch:
@@ -23,6 +26,10 @@ class Scratch:
         self._root = os.path.join(folder, "root")
         self._deleted: set[str] = set()
         self._made: set[str] = set()
+
+    @property
+    def is_full(self) -> bool:
+        return shutil.disk_usage(self.folder).free < _LEAST_ROOM
 
     def forget(self) -> None:
         """From now on, the files that were made in here count as if they were the user's."""
@@ -39,6 +46,13 @@ class Scratch:
         if self._is_real(path) and not os.path.isfile(own):
             return path
         return own
+
+    def for_opening(self, path: str) -> str:
+        """As `for_reading`, but for a named pipe: what is read from that is gone."""
+        found = self.for_reading(path)
+        if os.path.exists(found) and stat.S_ISFIFO(os.stat(found).st_mode):
+            raise _error(errno.EACCES, path)
+        return found
 
     def for_writing(self, path: str, keeps_contents: bool = False, appends: bool = False) -> str:
         own, present = self._own(path), self.for_reading(path)

@@ -11,6 +11,8 @@ import sys
 import threading
 from typing import Any, Callable, Generator, Mapping
 
+from mxdtype_nb.sandbox import libc
+
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _TIME_TO_END = 5.0
 
@@ -81,6 +83,8 @@ class Server:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what an interrupt ends
+    if sys.platform == "linux":
+        libc.end_with_parent(signal.SIGTERM)
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever MXNet prints must not get among the answers
 

@@ -42,11 +42,12 @@ def library() -> Any:
     return pyseccomp
 
 
-def restrict(has_landlock: bool) -> None:
-    """Bind this thread, and those that it starts. Without Landlock it can write to no path."""
+def restrict(may_write: bool, all_threads: bool) -> None:
+    """Bind this thread or all, and those that they start. Where they write is for Landlock."""
     seccomp = library()
     rules = seccomp.SyscallFilter(seccomp.ERRNO(REFUSED))
-    for name, *conditions in _allowed(seccomp, has_landlock):
+    rules.set_attr(seccomp.Attr.CTL_TSYNC, all_threads)
+    for name, *conditions in _allowed(seccomp, may_write):
         with contextlib.suppress(OSError):  # an older libseccomp does not know every call
             rules.add_rule(seccomp.ALLOW, name, *conditions)
     rules.load()
@@ -65,22 +66,24 @@ def _is_lookup(error: OSError) -> bool:
     return type(error).__name__ == "gaierror"  # of a host's name; it has numbers of its own
 
 
-def _allowed(seccomp: Any, has_landlock: bool) -> Iterator[tuple[Any, ...]]:
+def _allowed(seccomp: Any, may_write: bool) -> Iterator[tuple[Any, ...]]:
     def masked(position: int, mask: int, value: int) -> Any:
         return seccomp.Arg(position, seccomp.MASKED_EQ, mask, value)
 
     groups = [_DESCRIPTORS, _LOOKING, _MEMORY, _THREADS, _UNCONNECTED_SOCKETS]
-    if has_landlock:
+    if may_write:
         groups.append(_GUARDED_BY_LANDLOCK)
     for name in " ".join(groups).split():
         yield (name,)
     yield "clone", masked(0, _CLONE_THREAD, _CLONE_THREAD)
     yield "socket", seccomp.Arg(0, seccomp.EQ, _AF_UNIX)
+    yield "sendto", seccomp.Arg(4, seccomp.EQ, 0)  # within a pair, as an event loop wakes itself
+    yield ("seccomp",)  # it can only add rules
     yield "prlimit64", seccomp.Arg(0, seccomp.EQ, 0)
     for name in ("kill", "tgkill"):
         yield name, seccomp.Arg(0, seccomp.EQ, os.getpid())
     for name, flags in (("open", 1), ("openat", 2)):
         # Before Linux 6.2, Landlock lets a file that is opened for reading be truncated.
         yield name, masked(flags, os.O_ACCMODE | os.O_CREAT | os.O_TRUNC, os.O_RDONLY)
-        for mode in (os.O_WRONLY, os.O_RDWR) if has_landlock else ():
+        for mode in (os.O_WRONLY, os.O_RDWR) if may_write else ():
             yield name, masked(flags, os.O_ACCMODE, mode)

@@ -124,7 +124,7 @@ def _of_object(
 
     with progress.shown() as shown:
         isolated = Isolated(work, meanwhile=shown.prepare)
-        finished, found = isolated.run(pipeline.DIAGNOSIS_SECONDS, on_gpu), isolated.best
+        finished, found = isolated.run(pipeline.diagnosis_seconds(), on_gpu), isolated.best
         if not isinstance(found, Diagnosis):
             raise found or InputError(_UNTRACED)
         setting = latest.Setting(found, documents, mode, on_gpu)

@@ -19,7 +19,7 @@ from mxdtype_nb.mx import devices, quirks, stacks
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.records.finding import Finding, Fix
 from mxdtype_nb.report import Report
-from mxdtype_nb.sandbox import fork, new_process
+from mxdtype_nb.sandbox import folders, fork, new_process
 from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.sandbox.main_module import Command
 from mxdtype_nb.sandbox.server import Server
@@ -54,7 +54,7 @@ def analyze(run: Run, progress: Progress) -> Report:
     work = functools.partial(diagnosing.diagnoses, run)
     isolated = Isolated(work, lambda found: progress.found(found.report), progress.prepare)
     try:
-        notes = [] if isolated.run(DIAGNOSIS_SECONDS, on_gpu) else [CUT_SHORT]
+        notes = [] if isolated.run(diagnosis_seconds(), on_gpu) else [CUT_SHORT]
     except KeyboardInterrupt:
         if isolated.best is None:
             raise
@@ -94,10 +94,10 @@ def tried(setting: Setting, progress: Progress, wanted: Proposal | None = None) 
     """The diagnosis's report with its best fix, or the `wanted` one, as the trials leave it."""
     diagnosis, documents, mode, on_gpu = setting
     session, search = _session(diagnosis, documents, mode), Search(diagnosis.proposals, wanted)
-    if on_gpu:
-        devices.release_cached_memory()  # that of the probes; and the trials need the room
     notes = []
     try:
+        if on_gpu:
+            devices.release_cached_memory()  # that of the probes; and the trials need the room
         with _verifier(session, mode, on_gpu) as verifier:
             if not diagnosis.has_replayed and not wanted:
                 diagnosis = _diagnosed_again(diagnosis, verifier)
@@ -148,7 +148,8 @@ def _verifier(
         anew = functools.partial(new_process.launch, server, on_gpu)
         runner = TrialRunner(forking, anew, diagnosing.of_trial, mode, seconds)
         if session:
-            yield NotebookVerifier(runner, session)
+            with folders.temporary() as folder:
+                yield NotebookVerifier(runner, session, folder)
         elif (in_file := cells.of_the_file()) is not None:
             yield _file_verifier(runner, in_file)
         else:
@@ -163,6 +164,13 @@ def _file_verifier(runner: TrialRunner, in_file: Sequence[CodeCell]) -> FileVeri
             documents.append(cells.document(cells.shell(), number, raw))
             may_fail.update([documents[-1].name] if cell.may_fail else [])
     return FileVerifier(runner, documents, may_fail, cells.rewritten)
+
+
+def diagnosis_seconds() -> float:
+    """It gets more where the trials do."""
+    with contextlib.suppress(OutOfTrials):
+        return DIAGNOSIS_SECONDS * max(1, _trial_seconds() / _TRIAL_SECONDS)
+    return DIAGNOSIS_SECONDS
 
 
 def _trial_seconds() -> float:
@@ -191,7 +199,8 @@ def _session(diagnosis: Diagnosis, documents: Sequence[Document], mode: Mode) ->
 def _diagnosed_again(first: Diagnosis, verifier: NotebookVerifier | ScriptVerifier) -> Diagnosis:
     """Diagnose again inside a trial, where the user's blocks may be run."""
     with verifier.runner.set_up(diagnose=functools.partial(diagnosing.of_trial, describes=True)):
-        again = verifier.unedited(False).diagnosis
+        live = None if first.is_silent else verifier.unedited(True).diagnosis
+        again = live or verifier.unedited(False).diagnosis
     if again and (first.fault == NO_FAULT or again.fault[:2] == first.fault[:2]):
         return dataclasses.replace(again, aftermath=first.aftermath)
     return first
@@ -228,7 +237,9 @@ def _uses_gpu(run: Run) -> bool:
     if not quirks.has_cuda():
         return False
     if run.recorder is None:
-        return bool(mxnet().context.num_gpus())
+        with contextlib.suppress(mxnet().MXNetError):  # the driver may refuse to start
+            return bool(mxnet().context.num_gpus())
+        return False
     layouts = (layout for step in list(run.recorder.steps.values()) for layout in step.layouts)
     return any(layout.device.startswith("gpu") for layout in layouts)
 

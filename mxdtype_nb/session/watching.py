@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import signal
 import sys
+import threading
+import time
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Callable, ClassVar, Iterator
 
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
 
 _UNREAD = "Nothing read the result, so without watching the error would have come up later."
 _ONLY_PRINTED = "MXNet only printed this error, from a callback, and went on without the result."
+_TIME_TO_SHOW = 5.0  # seconds
 _RUINED = "float16 weights now hold inf or NaN. To see where that began, use --values."
 
 
@@ -293,8 +297,31 @@ def _mention(error: BaseException | None, what: str) -> None:
 def guarded() -> Iterator[None]:
     """A failure of ours must never take the place of the user's error."""
     try:
-        yield
+        with _one_interrupt_at_a_time():
+            yield
     except KeyboardInterrupt:
         print("mxdtype: the diagnosis was interrupted.", file=sys.stderr)
     except Exception as failure:
         print(f"mxdtype: the diagnosis failed ({in_brief(failure)}).", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _one_interrupt_at_a_time() -> Iterator[None]:
+    """After an interrupt, what is known has yet to be shown. A quick second one would lose it."""
+    quiet_until = 0.0
+
+    def interrupt(*_: object) -> None:
+        nonlocal quiet_until
+        if time.monotonic() >= quiet_until:
+            quiet_until = time.monotonic() + _TIME_TO_SHOW
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

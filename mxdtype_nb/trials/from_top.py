@@ -10,7 +10,7 @@ from typing import AbstractSet, Any, Mapping, NamedTuple, Sequence
 from mxdtype_nb.fixes.cell.revision import Revision
 from mxdtype_nb.sandbox.program import Piece, Program
 from mxdtype_nb.source.names import globals_read
-from mxdtype_nb.source.statements import Statement, statements_of, usage_of
+from mxdtype_nb.source.statements import Statement, usage_of
 from mxdtype_nb.trials.outcome import Trial
 from mxdtype_nb.trials.runner import LONG, SHORT, TrialRunner
 
@@ -38,7 +38,7 @@ class FromTop:
 
         def run(excused: frozenset[Statement]) -> Trial:
             pieces = [
-                _piece(statement, i < unaffected or revision.original.get(statement) in excused)
+                piece_of(statement, i < unaffected or revision.original.get(statement) in excused)
                 for i, statement in enumerate(statements)
             ]
             program = Program(tuple(pieces), revision.cells, revision.edits)
@@ -49,15 +49,6 @@ class FromTop:
             trial = run(self.fail_anyway)
         return TopTrial(trial, statements[trial.piece])
 
-    def rebuilding(self, program: Program) -> tuple[Piece, ...]:
-        """What brings a new process to the state that `program` starts from."""
-        revision = self._unedited
-        documents = dict.fromkeys(piece.document for piece in program.pieces)
-        own = [statement for document in documents for statement in statements_of(document)]
-        reached = [statement for statement in revision.reached if statement not in revision.earlier]
-        needed = _needed_for(revision, revision.earlier, reached, *own)
-        return tuple(_piece(statement, True) for statement in (*needed, *reached))
-
     @property
     def _of_failed_cells(self) -> frozenset[Statement]:
         return frozenset(s for s in self._unedited.earlier if s.document.failed_at)
@@ -66,25 +57,39 @@ class FromTop:
     def fail_anyway(self) -> frozenset[Statement]:
         """The statements of earlier cells that may not run from the top, even without a fix."""
         earlier = self._unedited.earlier
-        program = Program(tuple(_piece(s, True) for s in earlier), self._unedited.cells)
+        program = Program(tuple(piece_of(s, True) for s in earlier), self._unedited.cells)
         failures = self._runner.run_once(program, True, SHORT).failures
         return self._of_failed_cells.union(earlier[position] for position in failures)
 
 
 def _needed_for(
-    revision: Revision, earlier: Sequence[Statement], rest: Sequence[Statement], *also: Statement
+    revision: Revision, earlier: Sequence[Statement], rest: Sequence[Statement]
 ) -> list[Statement]:
     """Those of `earlier` that `rest` depends on, and all that act on modules or on files."""
     history, variables = revision.history, revision.session.variables
     acting = {statement for statement in earlier if _acts_outside(statement, variables)}
-    read_late = set().union(*(globals_read(s) for s in (*earlier, *rest, *also)))
-    wanted = history.inputs_of(rest).union(read_late, *map(history.reads, (*acting, *also)))
+    read_late = set().union(*(globals_read(s) for s in (*earlier, *rest)))
+    wanted = history.inputs_of(rest).union(read_late, *map(history.reads, acting))
     needed = set(acting)
     for statement in reversed(earlier):
         if _changes(statement, variables) & wanted:
             needed.add(statement)
             wanted = wanted - statement.usage.always_binds | history.reads(statement) | read_late
     return [statement for statement in earlier if statement in needed]
+
+
+def makers_of(
+    revision: Revision, names: AbstractSet[str], given: AbstractSet[str]
+) -> list[Statement]:
+    """The statements that brought these variables to their state, if the `given` ones are there."""
+    wanted, found = set(names), []
+    for statement in reversed(revision.reached):
+        if _changes(statement, revision.session.variables) & wanted:
+            found.append(statement)
+            wanted = (
+                wanted - statement.usage.always_binds | revision.history.reads(statement) - given
+            )
+    return found[::-1]
 
 
 def _changes(statement: Statement, variables: Mapping[str, Any]) -> AbstractSet[str]:
@@ -109,6 +114,6 @@ def _has_state(name: str, variables: Mapping[str, Any]) -> bool:
     return name in variables and not is_code
 
 
-def _piece(statement: Statement, may_fail: bool) -> Piece:
+def piece_of(statement: Statement, may_fail: bool) -> Piece:
     is_update = statement.is_definition and statement.node.name in statement.document.updates
     return Piece(statement.document, statement.start, may_fail, is_update)

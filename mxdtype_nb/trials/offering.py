@@ -140,7 +140,7 @@ def _observations(attempt: Attempt, attempts: Sequence[Attempt]) -> Iterator[Obs
     if attempt.reach is not Reach.FINISHED:
         return
     if trial.on_cpu:
-        yield Observation("on the CPU under --as-gpu, since no GPU had room for it", None)
+        yield Observation("on the CPU under --as-gpu, since the trial could not use a GPU", None)
     if attempt.narrows_to and not trial.changed_number:
         yield Observation("its casts keep whole numbers exact, and overflow nothing")
     if harm := ranking.harm_in(attempt, attempts):

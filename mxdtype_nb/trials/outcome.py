@@ -26,7 +26,8 @@ class Trial:
     is_live: bool = False  # it went on from the session, and did not start from the top
     is_faithful: bool = True  # it went on from the very session, and cut or skipped nothing
     is_checked: bool = False  # as under --values
-    lacked_gpu: bool = False  # some statement failed for want of one, or of room on it
+    met_other_error: bool = False  # MXNet refused some statement, and not for its dtypes
+    is_unready: bool = False  # its process could not be given the session
     on_cpu: bool = False
     has_nan_anyway: bool = False  # the checks saw a call make NaN in float32 as well
     cut: Mapping[str, int] = field(default_factory=dict)  # loops, with the passes that they made

@@ -34,7 +34,8 @@ class TrialRunner:
     casts_to: frozenset[str] = frozenset()  # see `Program`
     hurries: bool = False  # see `Program`
     explains: bool = True  # an error, and not only tells that there is one
-    on_cpu: bool = False  # a trial has found no room on the GPU
+    on_cpu: bool = False  # a trial has failed as it stood, and done better so
+    may_step_back: bool = True  # to the CPU, which is tried once
     started: float = dataclasses.field(default_factory=time.monotonic)
 
     @property
@@ -76,16 +77,28 @@ class TrialRunner:
         if launch is self.fork:
             compile_users_modules()
             compile_library_loops(program.cells[-1].namespace if program.cells else {})
-        mode = self.mode | Mode(as_gpu=self.on_cpu)
-        program = dataclasses.replace(
-            program,
-            mode=mode,
-            least_passes=self.least_passes,
-            on_cpu=self.on_cpu,
-            casts_to=self.casts_to,
-        )
-        trial = running.run(program, self.diagnose if self.explains else None, launch, seconds)
-        if trial.lacked_gpu and not self.on_cpu:
-            self.on_cpu = True
-            return self.run_once(program, in_fork, share)
+
+        def on(cpu: bool) -> Trial:
+            settled = dataclasses.replace(
+                program,
+                mode=self.mode | Mode(as_gpu=cpu),
+                least_passes=self.least_passes,
+                on_cpu=cpu,
+                casts_to=self.casts_to,
+            )
+            left = min(seconds, self.time_left)
+            return running.run(settled, self.diagnose if self.explains else None, launch, left)
+
+        trial = on(self.on_cpu)
+        if self.may_step_back and self.explains and _may_be_the_devices_doing(trial):
+            self.may_step_back = False
+            on_cpu = on(cpu=True)
+            self.on_cpu = not _may_be_the_devices_doing(on_cpu) and on_cpu.ending != "time"
+            return on_cpu if self.on_cpu else trial
         return trial
+
+
+def _may_be_the_devices_doing(trial: Trial) -> bool:
+    """No message decides whether it is: that takes a better trial on the CPU."""
+    is_unexplained = trial.ending == "error" and trial.met_other_error and not trial.diagnosis
+    return is_unexplained or trial.ending == "crashed"

@@ -41,7 +41,7 @@ from mxdtype_nb.source import updating
 from mxdtype_nb.source.documents import Document
 from mxdtype_nb.source.instrumenting import MONITOR
 from mxdtype_nb.source.statements import usage_of
-from mxdtype_nb.trials import compiling, substitutes
+from mxdtype_nb.trials import compiling, packing, substitutes
 from mxdtype_nb.trials.casts import CastObserver
 from mxdtype_nb.trials.monitor import CodeLine, Monitor
 from mxdtype_nb.trials.outcome import RUINED, Ending, Trial
@@ -84,11 +84,11 @@ def _job(program: Program, diagnose: Diagnose | None, copy: Copy) -> None:
         return
     os.environ[IN_TRIAL] = "1"
     if program.on_cpu:
-        devices.read_as_cpu("gpu", "cpu_pinned")
+        devices.do_without_gpus()
     running = _Run(program, copy.scratch)
     trial, error = running.to_its_end(copy.send)
     copy.send(trial)
-    if diagnose is None:
+    if diagnose is None or trial.is_unready:
         return
     steps = running.recorder.steps.values()
     needs_advice = trial.ending == "finished" and any(map(lacks_master_copies, steps))
@@ -114,7 +114,7 @@ class _Run:
         self._variables = self._prepare_variables()  # which may import a package of the user's
         self._position = -1
         self._failures: list[int] = []
-        self._has_nan_anyway = self._lacked_gpu = False
+        self._has_nan_anyway = self._met_other_error = False
 
     def _prepare_variables(self) -> dict[str, Any]:
         if self._program.command:
@@ -147,7 +147,10 @@ class _Run:
             if self._program.mode.as_gpu:
                 watching.enter_context(emulate_gpu.emulating())
             watching.enter_context(hooks.recording(self.recorder))
-            self._rebuild_session()
+            try:
+                self._rebuild_session()
+            except Exception as obstacle:  # such as a GPU with no room for the weights
+                return dataclasses.replace(self._failure(obstacle), is_unready=True), None
             self._update_definitions()
             if self._program.mode.values:
                 watching.enter_context(checking(self.recorder, self._checker))
@@ -193,8 +196,14 @@ class _Run:
         return self._result("error", RUINED) if is_ruined else None
 
     def _rebuild_session(self) -> None:
-        if self._program.rebuild:
-            for piece in self._program.rebuild:
+        carried = self._program.carried
+        if carried:
+            self._variables.update(carried.settings)
+            for piece in carried.code:
+                self._execute(piece)
+            self._loader.instrument_packages(self._variables)
+            packing.unpack(carried.objects, self._variables)
+            for piece in carried.rebuilding:
                 self._execute(piece)
             self._monitor = vars(builtins)[MONITOR] = Monitor(self.recorder, self._program)
             self.recorder.forget()
@@ -245,7 +254,7 @@ class _Run:
             return escaped.__cause__
         except BaseException as error:
             drain()
-            self._lacked_gpu |= devices.is_for_lack_of_a_gpu(error)
+            self._met_other_error |= _is_mxnets_and_not_of_dtypes(error)
             return None if isinstance(error, SystemExit) and not error.code else error
         return drain() if piece.may_fail else None
 
@@ -254,13 +263,15 @@ class _Run:
         return {name for usage in usages for name in usage.updates | usage.tallies}
 
     def _failure(self, error: BaseException) -> Trial:
-        self._lacked_gpu |= devices.is_for_lack_of_a_gpu(error)
+        self._met_other_error |= _is_mxnets_and_not_of_dtypes(error)
         frames = stacks.unwound(error.__traceback__)
         places = self._described([(frame.f_code.co_filename, line) for frame, _, line in frames])
         text = logs.without_cpp_stack(logs.text_of(error)).strip().rpartition("\n")[2]
         reason = textwrap.shorten(text, _LONGEST_REASON, placeholder=" ...")
         if was_refused(error):
             reason = "it reaches outside the trial"
+        elif self._scratch.is_full:
+            reason = f"the disk of {os.path.dirname(self._scratch.folder)} is full; set TMPDIR"
         return dataclasses.replace(self._result("error", reason), place=next(iter(places), ""))
 
     def _result(self, ending: Ending = "finished", reason: str = "") -> Trial:
@@ -274,9 +285,9 @@ class _Run:
             reason,
             failures=tuple(self._failures),
             is_live=program.is_live,
-            is_faithful=program.is_live and not (program.rebuild or cut or monitor.skipped),
+            is_faithful=program.is_live and not (program.carried or cut or monitor.skipped),
             is_checked=program.mode.values,
-            lacked_gpu=self._lacked_gpu,
+            met_other_error=self._met_other_error,
             on_cpu=program.on_cpu,
             has_nan_anyway=self._has_nan_anyway,
             cut=cut,
@@ -291,6 +302,12 @@ class _Run:
     def _described(self, sites: Sequence[CodeLine]) -> tuple[str, ...]:
         places = (self._loader.describe(*site) for site in dict.fromkeys(sites))
         return tuple(dict.fromkeys(filter(None, places)))
+
+
+def _is_mxnets_and_not_of_dtypes(error: BaseException) -> bool:
+    """``simple_bind`` raises a RuntimeError in place of MXNet's own."""
+    is_mxnets = isinstance(error, (mxnet().MXNetError, RuntimeError))
+    return is_mxnets and logs.decode(logs.text_of(error)) is None
 
 
 def _node(piece: Piece) -> Any:

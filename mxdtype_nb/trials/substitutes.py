@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import builtins
+import getpass
 import inspect
 import os
 import random
@@ -28,6 +30,8 @@ def install(patches: Patches, shell: Any) -> None:
     devices.read_as_cpu("cpu_shared")  # shared memory serves only those workers
     # These would report the refusal only as an exit status, or in words of their own.
     patches.wrap(os, "system", lambda _: _refuse)
+    patches.wrap(builtins, "input", lambda _: _refuse)  # nobody would answer
+    patches.wrap(getpass, "getpass", lambda _: _refuse)
     if shell:
         shell.system = shell.getoutput = _refuse
         shell.showtraceback = _raise_again  # %run would show its error, and carry on
@@ -46,7 +50,7 @@ def _raise_again(exc_tuple: Any = None, *_: object, **__: object) -> None:
 
 
 def _refuse(*_: object, **__: object) -> None:
-    raise OSError(syscalls.REFUSED, "a trial starts no program")
+    raise OSError(syscalls.REFUSED, "a trial reaches nothing outside itself")
 
 
 def _made_without_workers(original: Function) -> Function:

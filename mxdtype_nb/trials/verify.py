@@ -23,6 +23,7 @@ from mxdtype_nb.source.statements import statements_of
 from mxdtype_nb.trials.attempt import Attempt, Check, Stage
 from mxdtype_nb.trials.from_top import FromTop
 from mxdtype_nb.trials.outcome import Trial
+from mxdtype_nb.trials.packing import Carrier
 from mxdtype_nb.trials.runner import SHORT, TrialRunner
 from mxdtype_nb.trials.values import floats_in
 
@@ -129,10 +130,12 @@ class FileVerifier(ScriptVerifier):
 
 
 class NotebookVerifier:
-    def __init__(self, runner: TrialRunner, session: Session) -> None:
+    def __init__(self, runner: TrialRunner, session: Session, folder: str) -> None:
+        """In `folder` it packs the session, if a new process needs that."""
         self.runner, self._session = runner, session
         self._unedited = Revision(session, ())
         self._from_top = FromTop(runner, self._unedited)
+        self._carrier = Carrier(self._unedited, folder)
         self._is_slow_from_top = False
         self._is_silent = session.aftermath.is_silent
 
@@ -152,6 +155,8 @@ class NotebookVerifier:
         live = Check(trial, cell.text, cost=costs(revision, cell, trial.overwritten, trial.saw_all))
         if trial.ending in ("unconfined", "time"):
             return live
+        if trial.is_unready:
+            return live._replace(trial=self._from_top.run(revision).trial)
         if trial.ending == "finished":
             confirm = functools.partial(self._confirmed, live, revision, cell)
             return live._replace(confirm=confirm) if self._may_differ(revision, cell) else live
@@ -191,11 +196,11 @@ class NotebookVerifier:
     def _run_live(self, program: Program) -> Trial:
         if self.runner.fork:
             trial = self.runner.run(program)
-            if trial.ending != "stalled" and not trial.lacked_gpu:
+            if trial.ending != "stalled":
                 return trial
-            self.runner.fork = None  # the session depends on a thread or a GPU, which no fork has
-        rebuild = self._from_top.rebuilding(program)
-        return self.runner.run(dataclasses.replace(program, rebuild=rebuild))
+            self.runner.fork = None  # the session depends on a thread, which no fork has
+        carried = self._carrier.for_program(program)
+        return self.runner.run(dataclasses.replace(program, carried=carried))
 
     def _may_differ(self, revision: Revision, cell: writing.FixCell) -> bool:
         """Whether the notebook may fail from its top, though the cell has run.
