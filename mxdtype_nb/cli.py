@@ -87,8 +87,12 @@ def _write_patch(report: Report, number: int, path: Path, in_files: Callable[[An
     fixes = [fix for fix in report.findings[0].fixes if fix.edits]
     if not 1 <= number <= len(fixes):
         return f"{path} was not written: the report has no fix {number}"
-    path.write_bytes(patch_file(in_files(fixes[number - 1].edits)))
-    return f"wrote fix {number} ({fixes[number - 1].status}) to {path}; take it with git apply"
+    fix = fixes[number - 1]
+    edits = in_files(fix.edits)
+    path.write_bytes(patch_file(edits))
+    is_elsewhere = any(os.path.isabs(edit.file) for edit in edits)
+    where = ", in the folder that its first line names" if is_elsewhere else ""
+    return f"wrote fix {number} ({fix.status}) to {path}; take it with git apply{where}"
 
 
 def _explain(options: argparse.Namespace) -> int:

@@ -28,7 +28,7 @@ def test_the_answer_is_wholly_right(path, request):
 
 
 @pytest.mark.one_release
-@pytest.mark.parametrize("path", case_files.for_this_release()[::40], ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", case_files.for_this_release()[::20], ids=lambda path: path.stem)
 def test_a_new_process_gives_the_same_answer_as_a_fork(path):
     """That is the way of every session that has used a GPU."""
     case = case_files.read(path)

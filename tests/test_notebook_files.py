@@ -15,7 +15,7 @@ from mxdtype_nb.source.ipynb import NotebookFile
 CELLS = [
     "%env GREETING=1\nfrom mxnet import nd\nfrom helper import offset\nwide = 'float64'",
     "",
-    "def shifted(x):\n    return x + nd.ones(2)  # é",
+    "def shifted(x):\r\n    return x + nd.ones(2)  # é\r\n",
     "%%time\ntotal = shifted(nd.ones(2, dtype=wide))\ntotal.asnumpy()",
     "%mxdtype fix 1 In[3]:abcdef",
     "%%mxdtype --resume=abcdef\nraise SystemError",

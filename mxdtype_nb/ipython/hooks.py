@@ -175,7 +175,7 @@ def _short_traceback(error: BaseException) -> list[str]:
     for frame, _, line in reversed(stacks.unwound(error.__traceback__)):
         filename = frame.f_code.co_filename
         source = traceback.FrameSummary(filename, line, "").line
-        if stacks.OWNERS[filename] is stacks.Owner.USER and source:
+        if stacks.OWNERS[filename] is stacks.Owner.USER and source and "_magic(" not in source:
             lines.append(f"{cells.name_of(filename)}, line {line}:  {source}")
     clue = decode(logs.text_of(error))
     text = clue.message if clue else logs.without_cpp_stack(str(error))

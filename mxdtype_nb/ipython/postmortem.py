@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 
 from mxdtype_nb.core.mode import Mode
 from mxdtype_nb.diagnose.aftermath import Ending
 from mxdtype_nb.mx import forking, hooks, stacks
 from mxdtype_nb.report import Report
-from mxdtype_nb.session import cells, diagnosis, display, latest, pipeline, progress
+from mxdtype_nb.session import cells, diagnosis, display, latest, pipeline, progress, resuming
 from mxdtype_nb.session.watching import guarded, mention_kept_error
 from mxdtype_nb.source.notebook import Notebook
 
@@ -21,6 +22,10 @@ _NEEDS_WATCHING = (
 
 def explain_error(error: BaseException, mode: Mode) -> None:
     known = latest.last_failure()
+    cell = known.findings[0].cell if known and latest.is_reported(error) else None
+    if cell and resuming.of(cells.shell()).has_passed(cell):
+        print(f"mxdtype: the code of {cell} has run to its end since it failed.", file=sys.stderr)
+        return
     if known and latest.is_reported(error) and (known.as_gpu or not mode.as_gpu):
         latest.keep(known)
         display.show(known)

@@ -41,7 +41,6 @@ def take(ipython: Any, words: Sequence[str]) -> None:
         _write(fix, undo=False)
     _print_edits(fix, is_written=bool(flags))
     if fix.cell:
-        resuming.of(ipython).note_request(fix.cell)
         is_alone = cells.OUR_COMMAND.fullmatch(ipython.history_manager.input_hist_raw[-1])
         ipython.set_next_input(fix.cell, replace=bool(is_alone))
     return None

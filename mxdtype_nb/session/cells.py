@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import linecache
 import re
 import sys
 import traceback
@@ -38,10 +39,12 @@ def shell() -> Any:
 
 def name_of(filename: str) -> str:
     """ "In[3]" for the temporary file of a cell; any other name as it is."""
-    from mxdtype_nb.source.notebook import Notebook  # it is slow to import
-
-    found = Notebook(so_far()).cell(filename)
-    return found.name if found else filename
+    compiled = "".join(linecache.getlines(filename)).split()
+    history = shell().history_manager.input_hist_parsed if shell() and compiled else []
+    numbers = [number for number, text in enumerate(history) if text.split() == compiled]
+    if not numbers:  # %%mxdtype compiles its cell by itself
+        numbers = [int(cell.name[3:-1]) for cell in so_far() if cell.python.split() == compiled]
+    return f"In[{numbers[-1]}]" if numbers and compiled else filename
 
 
 def raw_text(ipython: Any, name: str) -> str:

@@ -42,7 +42,7 @@ class NotebookRun:
         loading.require()
         shell, found, error = self._start(), Report(), None
         cells.note_file(shell, self._file.cells)
-        for cell in self._file.cells:
+        for number, cell in enumerate(self._file.cells, 1):
             shell.run_line_magic("mxdtype", " ".join(["on", *mode.flags]))
             result = shell.run_cell(cell.source, store_history=True)
             error = None if cell.may_fail else result.error_before_exec or result.error_in_exec
@@ -50,6 +50,7 @@ class NotebookRun:
             if report and (not found.findings or (error and report.findings)):
                 found, self._folder = report, os.getcwd()
             if error:
+                print(f"mxdtype: In[{number}] has failed.", file=sys.stderr)
                 break
         os.chdir(self._folder)
         show(found)

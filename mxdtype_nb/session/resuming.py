@@ -37,7 +37,8 @@ class Resumable:
     def note_fixes(self, stopped: Document, fixes: Iterable[Fix]) -> None:
         ipython, own = cells.shell(), digest(stopped.text)
         stop = self._stops.get(own)
-        if stop is None or stop.name != stopped.name:
+        is_new = stop is None or stop.name != stopped.name
+        if stop is None or is_new:
             resumes = cells.resumed_by(cells.raw_text(ipython, stopped.name))
             stop = _Stop(stopped.name, cells.id_of(ipython, stopped.name), {own}, resumes)
         self._stops[own] = stop
@@ -45,11 +46,8 @@ class Resumable:
             stop.texts.update(digest(e.after) for e in fix.edits if e.file == stopped.name)
             if fix.cell:
                 self._offered[_body(fix.cell)] = stopped.name, fix.edits
-                self.note_request(fix.cell)
-
-    def note_request(self, fix_cell: str) -> None:
-        """The user has asked for it, so it runs even if it has run before."""
-        self._done.discard(_body(fix_cell))
+                if is_new:
+                    self._done.discard(_body(fix.cell))
 
     def note_success(self, raw: str, name: str, cell_id: str | None) -> None:
         """A cell has run to its end. If it is one that had failed, nothing is left to resume."""

@@ -37,7 +37,8 @@ class NotebookFile:
         except OSError as error:
             raise as_input_error(error) from None
         except (ValueError, TypeError, AttributeError, KeyError, nbformat.ValidationError) as error:
-            why = str(error).partition("\n")[0][:120]
+            is_of_text = isinstance(error, (UnicodeError, nbformat.reader.NotJSONError))
+            why = "it is not JSON in UTF-8" if is_of_text else "its JSON has another form"
             raise InputError(f"{path} is damaged, or is no notebook: {why}") from None
         if not language.lower().startswith("python"):
             raise InputError(f"{path} has no Python kernel: its language is {language}")

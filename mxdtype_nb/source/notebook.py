@@ -61,13 +61,11 @@ class Notebook:
         return recompiling.timed_source(code, self.cells)[0]
 
     def cell(self, filename: str) -> Document | None:
-        compiled = "".join(linecache.getlines(filename)).strip()
-        matches = (
-            cell
-            for cell in reversed(self.cells)
-            if compiled in (cell.python.strip(), cell.compiled.strip())
-        )
-        return next(matches, None) if compiled else None
+        compiled = "".join(linecache.getlines(filename)).strip().splitlines()  # which has no CRLF
+        for cell in reversed(self.cells) if compiled else ():
+            if compiled in (text.strip().splitlines() for text in (cell.python, cell.compiled)):
+                return cell
+        return None
 
     def _file(self, filename: str) -> Document | None:
         try:

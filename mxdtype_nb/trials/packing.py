@@ -21,7 +21,7 @@ from mxdtype_nb.mx.recorder import muted
 from mxdtype_nb.sandbox.program import Carried, Program
 from mxdtype_nb.source.names import globals_read
 from mxdtype_nb.source.statements import Statement, statements_of
-from mxdtype_nb.trials.from_top import makers_of, piece_of
+from mxdtype_nb.trials.slicing import makers_of, piece_of
 
 MOST_BYTES = 4 << 30
 """An object that would take the total beyond this is built from the history."""

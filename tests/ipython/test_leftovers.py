@@ -32,17 +32,20 @@ def test_in_the_same_session_they_do_nothing_once_the_mended_cell_has_run():
         shell.ok(mended(finding))
         assert "was skipped" in shell.ok(fix_cell).output
         assert shell.take_fix() is None
+        assert "has run to its end" in shell.ok("%mxdtype").output
         assert len(shell.variables["runs"]) == 1
 
 
-def test_a_fix_cell_runs_once_unless_it_is_asked_for_again():
+def test_a_fix_cell_runs_once_for_each_failure():
     with Shell() as shell:
         shell.ok(SETUP)
         shell.run(FAILING)
         fix_cell = shell.take_fix()
         shell.ok(fix_cell)
         assert "has run already" in shell.ok(fix_cell).output
+        assert "has run already" in shell.ok(shell.take_fix()).output
         assert len(shell.variables["runs"]) == 1
+        shell.run(FAILING)
         shell.ok(shell.take_fix())
         assert len(shell.variables["runs"]) == 2
 

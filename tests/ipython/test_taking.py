@@ -26,7 +26,7 @@ def test_each_report_has_a_command_for_its_own_fix(shell):
         assert shell.take_fix(words) == first.finding.fixes[0].cell
     assert re.match(r"%%mxdtype --as-gpu --resume=\w+\none = ", shell.take_fix(command(first)))
     assert shell.take_fix() == second.finding.fixes[0].cell
-    assert "no report on In[2]" in refusal(shell.run("%mxdtype fix 1 In[2]"))
+    assert "no report on In[2]" in shell.ok("%mxdtype fix 1 In[2]").output
 
 
 def test_the_command_of_another_sessions_report_is_refused(tmp_path, monkeypatch):
