@@ -7,6 +7,7 @@ another dtype. It gives an answer only if it ends at an expression that makes th
 from __future__ import annotations
 
 import ast
+import functools
 from typing import Iterator, Sequence
 
 from mxdtype_nb import dtypes
@@ -53,10 +54,8 @@ class Backtrack:
         if chosen:
             meant = lookup.dtype_meant(self.notebook, chosen, self.callers)
             return meant not in (None, self.dtype)
-        if isinstance(spot.node, ast.Name):  # only the last binding is still there to look at
-            stores = [s for s in self.notebook.everywhere() if names.is_store(s, spot.node.id)]
-            if sum(not store.function for store in stores) > 1:
-                return False
+        if isinstance(spot.node, ast.Name) and names.is_rebound(self.notebook, spot):
+            return False  # only the last binding is still there to look at
         seen = lookup.dtypes_in(lookup.held(spot))
         return bool(seen) and self.dtype not in seen
 
@@ -99,10 +98,14 @@ class Backtrack:
                 break
         if not found:
             yield from ((source, position) for source in self._fed_to(use))
-        for call, callee in calls.every(self.notebook) if found else ():
-            is_adding = callee.name in ("append", "extend")
-            if is_adding and call.receiver and call.receiver.text == use.text:
+        for call in self._adding if found else ():
+            if call.receiver and call.receiver.text == use.text:
                 yield from ((argument, position) for argument in call.arguments)
+
+    @functools.cached_property
+    def _adding(self) -> list[Spot]:
+        every = calls.every(self.notebook)
+        return [call for call, callee in every if callee.name in ("append", "extend")]
 
     def _fed_to(self, use: Spot) -> Iterator[Spot]:
         """A transform or a batchify function gets the data of the call that it is handed to."""

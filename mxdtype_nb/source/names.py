@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import ast
+import bisect
+import itertools
 from typing import Container, Iterable, Iterator, NamedTuple, Sequence
 
-from mxdtype_nb.source.documents import FUNCTIONS, Spot
+from mxdtype_nb.source.documents import FUNCTIONS, Document, Position, Spot
 from mxdtype_nb.source.notebook import Notebook
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -55,24 +57,55 @@ def assignments(notebook: Notebook, use: Spot, callers: Sequence[Spot] = ()) -> 
             local = [found for store in reversed(earlier) for found in assigned(store)]
             return local + list(passed(notebook, function, name, callers))
         function = function.function
-    return [found for store in global_stores(notebook, use, name) for found in assigned(store)]
+    bindings = _global_bindings(notebook, use.document, name)
+    return bindings.assignments[: bindings.ends[_count_reaching(notebook, use, bindings)]][::-1]
+
+
+class _Bindings(NamedTuple):
+    """The module-level bindings of one name, in the order in which they ran."""
+
+    stores: list[Spot]
+    places: list[tuple[int, Position]]  # of each store, to search by
+    assignments: list[Assignment]
+    ends: list[int]  # for each number of stores, how many assignments they make
+
+
+def _global_bindings(notebook: Notebook, document: Document, name: str) -> _Bindings:
+    """They are kept, since hundreds of cells may bind one name, and each leads to the last."""
+    documents = notebook.sharing_globals(document)
+    key = documents[0], name
+    if key not in notebook.bindings:
+        stores = [s for d in documents for s in _stores(d.spots, name) if not s.function]
+        each = list(map(assigned, stores))
+        notebook.bindings[key] = _Bindings(
+            stores,
+            [(notebook.position_of(store.document), store.start) for store in stores],
+            [assignment for assignments in each for assignment in assignments],
+            [0, *itertools.accumulate(map(len, each))],
+        )
+    bindings: _Bindings = notebook.bindings[key]
+    return bindings
+
+
+def _count_reaching(notebook: Notebook, use: Spot, bindings: _Bindings) -> int:
+    if use.function:
+        return len(bindings.stores)
+    count = bisect.bisect(bindings.places, (notebook.position_of(use.document), use.end))
+    while count and bindings.stores[count - 1].document is use.document:
+        if _is_bound_before(bindings.stores[count - 1], use):
+            break
+        count -= 1
+    return count
 
 
 def global_stores(notebook: Notebook, use: Spot, name: str) -> list[Spot]:
     """The module-level bindings of `name` that can reach `use`, the latest first."""
-    documents = notebook.sharing_globals(use.document)
-    stores = [s for d in documents for s in _stores(d.spots, name) if not s.function]
-    if not use.function:
-        stores = [
-            store
-            for store in stores
-            if (
-                _is_bound_before(store, use)
-                if store.document is use.document
-                else notebook.is_before(store, use)
-            )
-        ]
-    return stores[::-1]
+    bindings = _global_bindings(notebook, use.document, name)
+    return bindings.stores[: _count_reaching(notebook, use, bindings)][::-1]
+
+
+def is_rebound(notebook: Notebook, name: Spot) -> bool:
+    return len(_global_bindings(notebook, name.document, name.node.id).stores) > 1
 
 
 def is_bound_at(notebook: Notebook, name: str, spot: Spot) -> bool:

@@ -20,6 +20,8 @@ from mxdtype_nb.source.documents import TIMED, Document, Spot
 from mxdtype_nb.source.instrumenting import MONITOR, InstrumentedSource
 from mxdtype_nb.source.recompiling import Instruction
 
+_MOST_FILES = 1 << 20
+
 
 class Notebook:
     def __init__(
@@ -29,13 +31,15 @@ class Notebook:
         self.cells = list(cells)
         self.changed: dict[str, None] = {}  # files whose text is no longer that of their code
         self.callees: dict[Document, list[Any]] = {}  # what `diagnose.calls` has resolved
+        self.bindings: dict[tuple[Document, str], Any] = {}  # what `names` has found
+        self._positions = {cell: position for position, cell in enumerate(self.cells)}
         self._namespaces = namespaces or {}
         self._by_filename: dict[str, Document | None] = {}
         self._spots: dict[tuple[int, int], Spot | None] = {}
 
     @property
     def documents(self) -> list[Document]:
-        files = [d for d in self._by_filename.values() if d and d not in self.cells]
+        files = [d for d in self._by_filename.values() if d and d not in self._positions]
         return files + self.cells
 
     def everywhere(self) -> Iterator[Spot]:
@@ -44,10 +48,16 @@ class Notebook:
             yield from reversed(document.spots)
 
     def sharing_globals(self, document: Document) -> list[Document]:
-        return self.cells if document in self.cells else [document]
+        return self.cells if document in self._positions else [document]
+
+    def position_of(self, document: Document) -> int:
+        """A number that grows along `documents`, and stays as more files are read."""
+        if document in self._positions:
+            return self._positions[document]
+        return list(self._by_filename.values()).index(document) - _MOST_FILES
 
     def is_before(self, first: Spot, second: Spot) -> bool:
-        order = self.documents.index
+        order = self.position_of
         return (order(first.document), first.start) < (order(second.document), second.start)
 
     def document(self, filename: str) -> Document | None:

@@ -17,6 +17,7 @@ import cloudpickle
 
 from mxdtype_nb.fixes.cell.revision import Revision
 from mxdtype_nb.mx import pickling
+from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.recorder import muted
 from mxdtype_nb.sandbox.program import Carried, Program
 from mxdtype_nb.source.names import globals_read
@@ -76,7 +77,8 @@ class Carrier:
         self, things: Mapping[str, Any], by_name: AbstractSet[str], file: BinaryIO
     ) -> set[str]:
         """The names of those that it has left out. One pickle keeps what the others share."""
-        left: set[str] = set()
+        # A Symbol holds no data, and only one that is built while watched knows its lines.
+        left = {name for name, thing in things.items() if isinstance(thing, mxnet().sym.Symbol)}
         while True:
             file.seek(0)
             file.truncate()
