@@ -46,6 +46,24 @@ for step in range(10_000):
     if step % 500 == 499:
         print(step, loss.mean().asscalar())
 """
+# The file is gone by the time of the fault, so the history cannot build this session again.
+TRAINED = """\
+import os
+nd.save("batch", nd.random.uniform(shape=(2, 3, 64, 64)))
+(images,) = nd.load("batch")
+os.remove("batch")
+net = vision.resnet50_v1(classes=10)
+net.initialize()
+trainer = gluon.Trainer(net.collect_params(), "sgd", {"learning_rate": 1e-5, "momentum": 0.9})
+def step(batch):
+    with autograd.record():
+        loss = gluon.loss.SoftmaxCrossEntropyLoss()(net(batch), nd.zeros(2))
+    loss.backward()
+    trainer.step(2)
+    return loss.mean().asscalar()
+step(images)
+"""
+AS_ON_A_GPU = "from mxdtype_nb.sandbox import fork\nfork.is_safe = lambda uses_gpu: False"
 EVERY_NTH_CASE = 8
 
 
@@ -95,6 +113,17 @@ def main(rounds):
     times = median_of(timed([SETUP], f"%%mxdtype\n{TRAINING}") for _ in range(rounds))
     assert times.is_verified
     print(f"10,000 steps of ResNet-18: finding {times.finding:.2f} s; fixes {times.end:.2f} s")
+    cell = '%%mxdtype\nstep(images.astype("float64"))'
+    forked, anew = (
+        median_of(timed([SETUP, TRAINED, *more], cell) for _ in range(rounds))
+        for more in ([], [AS_ON_A_GPU])
+    )
+    assert forked.is_verified
+    assert anew.is_verified
+    print(
+        f"A live ResNet-50 with its Trainer: fixes {forked.end:.2f} s in a fork, "
+        f"{anew.end:.2f} s in a new process, {anew.end / forked.end:.1f}x"
+    )
     cases = map(case_files.read, case_files.for_this_release())
     failing = [case for case in cases if case.facts["kind"] not in ("clean", "other")]
     runs = [

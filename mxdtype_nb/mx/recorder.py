@@ -7,7 +7,7 @@ import itertools
 import sys
 import threading
 import weakref
-from typing import Any, Callable, Hashable, Iterator, Sequence
+from typing import Any, Callable, Hashable, Iterator, Sequence, Tuple
 
 from mxdtype_nb.core.context import Scope, Stack
 from mxdtype_nb.core.graph import Call, Layout, ParameterHistory, Step, Value
@@ -19,12 +19,14 @@ from mxdtype_nb.mx.stacks import OWNERS, Owner
 
 MOST_STEPS = 6000
 CALLBACKS = ("updater_handle", "forward_entry", "backward_entry")  # which C++ calls
+_SETTLED = 8  # calls
 _MOST_SWALLOWED = 8
 _MOST_ANCESTORS = 16
 _DISTINCT_OUTSIDERS = 4
 _USER, _BOUNDARY = Owner.USER, Owner.BOUNDARY
 _PASSED: set[str] = set()  # the files of libraries and hooks; a set is quicker to ask than OWNERS
 
+Signature = Tuple[Hashable, ...]
 Issue = Callable[[Sequence[Any]], Any]
 """Makes the call that a hook has caught, on the given arrays."""
 
@@ -58,6 +60,8 @@ class Recorder:
         self.base: Stack = ()  # the stack beyond the boundary, in a replay
         self.interceptor: Callable[[Step, Sequence[Any], Issue], Any] | None = None
         self.check: Callable[[Step, Call, Sequence[Any], Issue], Any] | None = None  # of values
+        self.last: Step | None = None  # the operator that ran last
+        self.expected: dict[Signature, Step] = {}  # see `expect`
         self._era = object()  # shared by the steps that are sure to be in `steps`
         self._outermost: dict[Hashable, Scope] = {}
         self._details: dict[Hashable, set[Hashable]] = {}
@@ -78,18 +82,40 @@ class Recorder:
         return next(((id(f.code), f.offset) for f in self.base if f.is_user), None)
 
     def key(self, what: Hashable, arrays: Sequence[Any], options: Sequence[Any] = ()) -> Hashable:
-        """Numbers and shapes among `options` are left out: they vary, and decide no dtype."""
-        key = [what, self.site(), thread.scope]
+        return self.key_for(self.signature(what, arrays, options))
+
+    def key_for(self, signature: Signature) -> Hashable:
+        _, *rest = signature
+        return self.site(), *rest
+
+    def signature(self, what: Hashable, arrays: Sequence[Any], options: Sequence[Any]) -> Signature:
+        """All that tells a call apart but its line, after the step that came before it.
+
+        Numbers and shapes among `options` are left out: they vary, and decide no dtype.
+        """
+        signature = [self.last, what, thread.scope]
         for array in arrays:
             try:
                 value = array.handle.mxdtype
             except AttributeError:
                 value = self.adopt(array.handle, dtype_of(array), layout_of(array))
-            key.append(value.root or value)
+            signature.append(value.root or value)
         for option in options:
             if type(option) is str or type(option) is type:
-                key.append(option)
-        return tuple(key)
+                signature.append(option)
+        return tuple(signature)
+
+    def expect(self, signature: Signature, step: Step) -> None:
+        """Take later calls with this signature for `step`, once it has stopped showing anything new.
+
+        That saves the walk up the stack to their line. A call from another line is then missed only
+        if it is the same in all else, so it can be no new fault. A step that chooses a dtype is an
+        origin, whose line matters, and is never expected.
+        """
+        if step.calls >= _SETTLED and all(output.root for output in step.outputs):
+            if len(self.expected) >= MOST_STEPS:
+                self.expected.clear()
+            self.expected[signature] = step
 
     def variant(self, key: Hashable, detail: Hashable) -> Hashable:
         """A key for each of the first few details; a detail that keeps changing tells nothing."""
@@ -150,12 +176,14 @@ class Recorder:
         for key in list(itertools.islice(list(self.steps), MOST_STEPS // 2)):
             self.steps.pop(key, None)
         self._era = object()
+        self.expected.clear()
         self._outermost.clear()
         self._outsiders.clear()
         self._details.clear()
 
     def run(self, step: Step, arrays: Sequence[Any], issue: Issue, call: Call | None = None) -> Any:
         """Make the call, and tag what it returns. `call` has its numbers, which may be new."""
+        self.last = step
         step.epoch = self.epoch
         step.calls += 1
         try:

@@ -59,12 +59,17 @@ def _invoke(recorder: Recorder, original: Function) -> Function:
         arrays = inputs
         if out is not None:
             arrays = [*inputs, *out] if isinstance(out, (list, tuple)) else [*inputs, out]
-        key = recorder.key(handle, arrays, vals)
-        step = recorder.steps.get(key)
-        if step is None or recorder.interceptor or recorder.check or handle in guarded:
-            return thoroughly(key, arrays, handle, inputs, keys, vals, out, *flags)
+        signature = recorder.signature(handle, arrays, vals)
+        step = recorder.expected.get(signature)
+        if step is None or recorder.interceptor or recorder.check:
+            key = recorder.key_for(signature)
+            step = recorder.steps.get(key)
+            if step is None or recorder.interceptor or recorder.check or handle in guarded:
+                return thoroughly(key, arrays, handle, inputs, keys, vals, out, *flags)
+            recorder.expect(signature, step)
 
         # `Recorder.run`, written out: most calls of a long run come this way.
+        recorder.last = step
         step.epoch = recorder.epoch
         step.calls += 1
         try:
@@ -227,7 +232,9 @@ def _count_errors(recorder: Recorder, original: Function) -> Function:
     """MXNet raises each error once, so a step that last ran before a caught one is not at fault."""
 
     def last_error() -> Any:
-        recorder.epoch += not thread.muted
+        if not thread.muted:
+            recorder.epoch += 1
+            recorder.expected.clear()
         return original()
 
     return last_error
