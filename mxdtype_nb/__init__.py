@@ -20,9 +20,20 @@ if TYPE_CHECKING:
     from mxdtype_nb.report import Report
     from mxdtype_nb.session.inspecting import inspect
     from mxdtype_nb.session.latest import last_report
+    from mxdtype_nb.session.planning import plan
     from mxdtype_nb.session.watching import watch
 
-__all__ = ["InputError", "Report", "check", "explain", "inspect", "last_report", "repair", "watch"]
+__all__ = [
+    "InputError",
+    "Report",
+    "check",
+    "explain",
+    "inspect",
+    "last_report",
+    "plan",
+    "repair",
+    "watch",
+]
 
 _MODULES = {
     "InputError": "errors",
@@ -31,6 +42,7 @@ _MODULES = {
     "explain": "logs",
     "inspect": "session.inspecting",
     "last_report": "session.latest",
+    "plan": "session.planning",
     "repair": "exported",
     "watch": "session.watching",
     "load_ipython_extension": "ipython.magics",

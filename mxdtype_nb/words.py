@@ -46,6 +46,19 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if is_whole and abs(value) < 1e13 else f"{value:.3g}"
 
 
+def share(part: float) -> str:
+    """A part of a whole, which reads 0% or 100% only if it is."""
+    tenths = min(max(round(1000 * part), part > 0), 1000 - (part < 1))
+    return f"{tenths / 10:g}%" if not 10 <= tenths < 995 else f"{part:.0%}"
+
+
+def percent(share: float) -> str:
+    """An error, with more digits the smaller it is."""
+    if share > 1 or 0 < share < 0.0001:
+        return "over 100%" if share > 1 else "under 0.01%"
+    return f"{share:.0%}" if share >= 0.1 or not share else f"{share:.2%}"
+
+
 def shape(dimensions: tuple[int, ...] | None) -> str:
     if dimensions is None:
         return ""

@@ -29,6 +29,19 @@ def likely_root(step: Step, dtype: str) -> Value | None:
     return donor and (donor.root or donor)
 
 
+def index_values(steps: Sequence[Step]) -> set[Value]:
+    """The values that are read as indices, or from which indices are made without any weight."""
+    found: set[Value] = set()
+    for step in reversed(steps):
+        position = ops.index_port(step.call.op)
+        if position is not None:
+            found.update(step.inputs[position : position + 1])
+        is_passed_on = found.intersection(step.outputs) and step.call.op not in ops.MAKE_INDICES
+        if is_passed_on and not any(value.is_weight for value in step.inputs):
+            found.update(step.inputs)
+    return found
+
+
 class Lineage:
     def __init__(self, graph: Graph, rules: Rules) -> None:
         self._graph, self._rules = graph, rules

@@ -39,7 +39,10 @@ ALL_FINITE = "multi_all_finite"  # AMP's loss scaler passes it every gradient at
 WEIGHT_NAMES = ("weight", "bias", "gamma", "beta", "mean", "var", "parameters")
 """How the names of weights and of their ports end. MXNet's initializers require these endings."""
 
-_INDEX_PORT = {"embedding": 0, "one_hot": 0, "take": 1, "pick": 1, "gather_nd": 1}
+_INDEX_PORT = {
+    **dict.fromkeys(names("embedding one_hot"), 0),
+    **dict.fromkeys(names("take pick gather_nd softmaxoutput svmoutput softmax_cross_entropy"), 1),
+}
 JOIN = names("""
     Concat stack where _npi_concatenate _npi_stack _npi_where _contrib_index_copy _scatter_set_nd
 """)

@@ -9,6 +9,7 @@ from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.drawing import Redrawn, graph_of, outcome
 from mxdtype_nb.core.graph import DTypes
+from mxdtype_nb.core.lineage import index_values
 from mxdtype_nb.core.propagate import Effect, Flow, propagate, rounded_indices
 from mxdtype_nb.core.rules import Rules, accepts, repairs
 from mxdtype_nb.errors import InputError
@@ -48,10 +49,10 @@ class Forecast(NamedTuple):
 
 
 def forecast(diagram: Diagram, choices: Sequence[Choice], rules: Rules) -> Forecast:
-    """Islands come last, since a later cast of the model would undo them."""
+    """Islands come last, since they hold whatever else is cast."""
     redrawn = graph, steps, values, followers = graph_of(diagram)
     ids = {value: name for name, value in values.items()}
-    indices = _indices(diagram)
+    indices = {ids[value] for value in index_values(list(steps.values()))}
     effect, islands = Effect(), []
     for choice in sorted(choices, key=lambda choice: choice.is_island):
         if choice.is_island:
@@ -59,7 +60,8 @@ def forecast(diagram: Diagram, choices: Sequence[Choice], rules: Rules) -> Forec
             island, casts = _island(diagram, redrawn, choice, before, indices)
             islands.append(island)
             effect += casts
-        if not (choice.spares_indices and choice.tensor in indices):
+        is_spared = choice.spares_indices and choice.tensor in indices
+        if not is_spared or not dtypes.loss(values[choice.tensor or ""].dtype, choice.dtype):
             effect += Effect({values[key]: d for key, d in _retyped(diagram, choice).items()})
     flow = propagate(graph, rules, effect, followers)
     found = outcome({step: name for name, step in steps.items()}, ids, effect, flow)
@@ -121,17 +123,6 @@ def _lookups(diagram: Diagram) -> Iterator[tuple[Node, str]]:
         position = ops.index_port(node.op)
         if position is not None and position < len(node.inputs):
             yield node, node.inputs[position].tensor
-
-
-def _indices(diagram: Diagram) -> set[str]:
-    """The tensors that hold indices, or from which indices are made without any weight."""
-    found = {tensor for _, tensor in _lookups(diagram)}
-    weights = {tensor.id for tensor in diagram.tensors if tensor.role == "parameter"}
-    for node in reversed(diagram.nodes):
-        read = {port.tensor for port in node.inputs}
-        if found.intersection(node.outputs) and node.op not in ops.MAKE_INDICES:
-            found |= set() if read & weights else read
-    return found
 
 
 def _rounded_indices(diagram: Diagram, after: Outcome) -> Iterator[tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import Any, Sequence
 from mxdtype_nb.core import ops
 from mxdtype_nb.core.context import Scope
 from mxdtype_nb.core.drawing import Drawing
-from mxdtype_nb.core.graph import Step, Value
+from mxdtype_nb.core.graph import Graph, Step, Value
 from mxdtype_nb.diagnose.trace import Trace
 from mxdtype_nb.mx import blocks
 from mxdtype_nb.mx.loading import mxnet
@@ -114,9 +114,10 @@ def _connected(trace: Trace, around: Sequence[Step]) -> set[Step]:
     found = set(around) | {s for s in trace.steps if s.scope and s.scope.root in roots}
     if any(step.node for step in around):
         found |= {step for step in trace.steps if step.node and step.stack is around[0].stack}
+    histories = {value.parameter for value in Graph(around).sources if value.is_gradient}
     if all(value.parameter or value.variable for step in around for value in step.inputs[:1]):
-        histories = {value.parameter for step in around for value in step.inputs} - {None}
-        found |= {s for s in trace.steps if histories & {value.parameter for value in s.inputs}}
+        histories |= {value.parameter for step in around for value in step.inputs} - {None}
+    found |= {s for s in trace.steps if histories & {value.parameter for value in s.inputs}}
     for step in trace.steps:
         if any(value.step in found for value in step.inputs):
             found.add(step)

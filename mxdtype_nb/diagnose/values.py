@@ -8,6 +8,7 @@ from typing import Hashable, Iterable, Mapping
 
 from mxdtype_nb.core.graph import Step, Value
 from mxdtype_nb.core.values.measurements import Measurements, Suspect
+from mxdtype_nb.core.values.symptoms import Cause
 from mxdtype_nb.core.values.wording import verdict_on
 from mxdtype_nb.diagnose.evidence import Evidence
 from mxdtype_nb.diagnose.faults import WrongValues
@@ -26,8 +27,23 @@ def faults(evidence: Evidence, measured: Measurements) -> list[WrongValues]:
         evidence.open_graphs(replay_blocks=False)  # some layers act otherwise when hybridized
         opened = _counterparts(evidence, measured)
     _add_extents(evidence, measured, opened)
-    found = [_fault(suspect, opened) for suspect in measured.harmful if suspect.step in opened]
+    found = [
+        _fault(_at_its_peak(suspect, measured), opened)
+        for suspect in measured.harmful
+        if suspect.step in opened
+    ]
     return [fault for fault in found if fault.likeness == found[0].likeness]
+
+
+def _at_its_peak(suspect: Suspect, measured: Measurements) -> Suspect:
+    """The headline gives the largest number of all checks, as the plot does."""
+    gap, site = suspect.symptom.gap, measured.sites.get(suspect.step)
+    if suspect.symptom.cause is not Cause.LARGE or site is None:
+        return suspect
+    extents = (site.gradients if suspect.backward else site.results).values()
+    peak = max([gap.peak, *(extent.peak for extent in extents)])
+    gap = gap._replace(high=peak) if gap.high >= -gap.low else gap._replace(low=-peak)
+    return dataclasses.replace(suspect, symptom=suspect.symptom._replace(gap=gap))
 
 
 def _fault(suspect: Suspect, opened: Mapping[Step, Step]) -> WrongValues:

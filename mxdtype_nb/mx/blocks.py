@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import weakref
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from mxdtype_nb.mx.arrays import dtype_name, dtype_of
 from mxdtype_nb.mx.loading import mxnet
@@ -20,6 +20,11 @@ def is_plain_loss(block: Any) -> bool:
     state = vars(block)
     is_empty = not (state.get("_children") or state.get("_reg_params") or state.get("_active"))
     return is_empty and issubclass(type(block), mxnet().gluon.loss.Loss)
+
+
+def is_sequence(block: Any) -> bool:
+    """Whether all it does is hand each child's result to the next."""
+    return type(block) in (mxnet().gluon.nn.Sequential, mxnet().gluon.nn.HybridSequential)
 
 
 def is_parameter(thing: object) -> bool:
@@ -58,6 +63,12 @@ def walk(block: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
 
 def path_to(descendant: Any, block: Any) -> tuple[str, ...] | None:
     return next((path for path, found in walk(block) if found is descendant), None)
+
+
+def at(block: Any, path: Sequence[str]) -> Any:
+    for name in path:
+        block = children(block)[name]
+    return block
 
 
 def access_to_child(parent: Any, name: str) -> str:
@@ -100,6 +111,10 @@ def is_initialized(parameter: Any) -> bool:
     return bool(parameter._data)
 
 
+def awaits_its_shape(parameter: Any) -> bool:
+    return not parameter._data and bool(parameter._deferred_init)
+
+
 def parameter_dtype(parameter: Any) -> str | None:
     """The stored array's dtype, which `Parameter.dtype` can misstate."""
     return dtype_of(parameter._data[0]) if parameter._data else dtype_name(parameter.dtype)
@@ -121,6 +136,12 @@ def hybridize_call(block: Any) -> str | None:
         return None
     flags = [f"{name}=True" for name, value in dict(block._flags).items() if value is True]
     return f"hybridize({', '.join(flags)})"
+
+
+def unhybridize(root: Any) -> None:
+    """``hybridize(False)``, without its advice to hybridize."""
+    for _, block in walk(root):
+        vars(block)["_active"] = False
 
 
 @contextlib.contextmanager

@@ -29,6 +29,14 @@ def do_without_gpus() -> None:
 
 
 def read_as_cpu(*kinds: str) -> None:
-    """From here on, for instance, ``mx.gpu(1)`` gives ``cpu(1)``. There is no way back."""
-    codes = type(mxnet().cpu()).devstr2type
-    codes.update(dict.fromkeys(kinds, codes["cpu"]))
+    """From here on, for instance, ``mx.gpu(1)`` is ``cpu(1)``, even one that was made before."""
+    device = type(mxnet().cpu())
+    replaced = {device.devstr2type[kind]: device.devstr2type["cpu"] for kind in kinds}
+
+    def code_of(self: Any) -> int:
+        code: int = vars(self)["device_typeid"]
+        return replaced.get(code, code)
+
+    device.device_typeid = property(
+        code_of, lambda self, code: vars(self).update(device_typeid=code)
+    )

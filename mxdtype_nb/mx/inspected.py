@@ -29,16 +29,18 @@ def validate(model: Any, inputs: Sequence[Any]) -> None:
         raise InputError(f"inspect takes a Block, a Symbol, a Module or a file prefix, not {kind}")
 
 
+def has_weights(model: Any) -> bool:
+    if is_module(model):
+        return bool(model.binded and model.params_initialized)
+    return all(map(blocks.is_initialized, blocks.all_parameters(model)))
+
+
 def validate_for_values(model: Any, inputs: Sequence[Any]) -> None:
-    if blocks.is_block(model):
-        has_weights = all(map(blocks.is_initialized, blocks.all_parameters(model)))
-    elif is_module(model):
-        has_weights = model.binded and model.params_initialized
-    else:
+    if not (blocks.is_block(model) or is_module(model)):
         raise InputError(
             "values=True needs a Block or a Module; SymbolBlock.imports makes one of files"
         )
-    if not has_weights:
+    if not has_weights(model):
         raise InputError("values=True needs the model's weights: load them, or call the model once")
     if not inputs:
         raise InputError("values=True needs real inputs: inspect(model, batch, values=True)")

@@ -7,6 +7,8 @@ kvstore or a pool of workers. Nothing here changes the object that it reads.
 from __future__ import annotations
 
 import contextlib
+import io
+import pickle
 import weakref
 from typing import Any, Callable
 
@@ -18,6 +20,8 @@ from mxdtype_nb.mx.loading import mxnet
 def reduced(thing: Any) -> Any:
     """What ``__reduce__`` should give; NotImplemented for what is no concern of MXNet's."""
     mx, kind = mxnet(), type(thing)
+    if issubclass(kind, io.IOBase):  # cloudpickle would read an open file to its end
+        raise pickle.PicklingError("it holds an open file")
     if is_array(thing) and thing.stype == "default" and dtype_of(thing) != "bfloat16":
         gradient = _numbers(thing.grad) if has_gradient(thing) else None
         return _array, (_numbers(thing), layout_of(thing).device, is_numpy(thing), gradient)
@@ -26,18 +30,18 @@ def reduced(thing: Any) -> Any:
     if kind is weakref.ref and thing() is not None:
         return weakref.ref, (thing(),)
     if blocks.is_parameter(thing):
-        return _with_state(thing, {"_grad": None}, _set_parameter)
+        return with_state(thing, {"_grad": None}, _set_parameter)
     if issubclass(kind, mx.gluon.HybridBlock):
         is_only_a_graph = issubclass(kind, mx.gluon.SymbolBlock)
         graph = thing._cached_graph if is_only_a_graph else ()
-        return _with_state(thing, {"_cached_op": None, "_cached_graph": graph})
+        return with_state(thing, {"_cached_op": None, "_cached_graph": graph})
     if models.is_trainer(thing) and thing._kvstore:
         anew = {"_kvstore": None, "_kv_initialized": False, "_params_to_init": list(thing._params)}
-        return _with_state(thing, anew)
+        return with_state(thing, anew)
     if issubclass(kind, mx.optimizer.Optimizer):  # its own pickle leaves the parameters out
-        return _with_state(thing, {})
+        return with_state(thing, {})
     if issubclass(kind, mx.gluon.data.DataLoader):
-        return _with_state(thing, {"_worker_pool": None})
+        return with_state(thing, {"_worker_pool": None})
     return NotImplemented
 
 
@@ -65,7 +69,7 @@ def _set_state(thing: Any, state: dict[str, Any]) -> None:
     vars(thing).update(state)
 
 
-def _with_state(
+def with_state(
     thing: Any, changes: dict[str, Any], set_state: Callable[..., None] = _set_state
 ) -> Any:
     return object.__new__, (type(thing),), {**vars(thing), **changes}, None, None, set_state

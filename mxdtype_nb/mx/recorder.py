@@ -106,7 +106,7 @@ class Recorder:
         return tuple(signature)
 
     def expect(self, signature: Signature, step: Step) -> None:
-        """Take later calls with this signature for `step`, once it has stopped showing anything new.
+        """Take later calls with this signature for `step`, once that has stopped showing news.
 
         That saves the walk up the stack to their line. A call from another line is then missed only
         if it is the same in all else, so it can be no new fault. A step that chooses a dtype is an

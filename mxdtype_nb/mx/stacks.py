@@ -58,7 +58,7 @@ def _classify(filename: str) -> Owner:
     path = os.path.abspath(filename)
     if path.startswith(_PACKAGE):
         is_hook = path.startswith(_HOOKS) and not path.endswith(("replay.py", "running.py"))
-        is_hook |= path.endswith(os.path.join("ipython", "profiling.py"))
+        is_hook |= path.endswith(("profiling.py", "inspecting.py"))
         return Owner.HOOK if is_hook else Owner.BOUNDARY
     installed = {"site-packages", "dist-packages"} & set(path.split(os.sep))
     source_tree = [os.path.dirname(mxnet().__file__) + os.sep] if imported() else []

@@ -23,6 +23,7 @@ class Extent:
     peak: float = 0.0
     distance: float = 0.0  # of the array itself from that, as a share of the root mean square
     non_finite: float = 0.0  # the share of its elements that are finite only in the wider dtype
+    is_lost: bool = False  # it holds NaN or nothing finite, as it would in the wider dtype
 
     def __or__(self, other: Optional[Extent]) -> Extent:
         other = other or self
@@ -31,6 +32,7 @@ class Extent:
             max(self.peak, other.peak),
             max(self.distance, other.distance),
             max(self.non_finite, other.non_finite),
+            self.is_lost or other.is_lost,
         )
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple, Protocol, Sequence
 
 from mxdtype_nb.records.diagram import Choice, Outcome
-from mxdtype_nb.records.finding import Fix
+from mxdtype_nb.records.finding import Fix, Results
+from mxdtype_nb.records.plan import Measured
 
 
 class CellChange(NamedTuple):
@@ -21,11 +22,21 @@ class CellChange(NamedTuple):
 class Explorer(Protocol):
     """The questions about a graph that only a live MXNet can answer. All raise InputError."""
 
+    @property
+    def has_inputs(self) -> bool:
+        """Whether there are real ones, to measure and to plan on."""
+
     def accepts(self, node: str) -> tuple[str, ...]:
         """The dtypes in which this node runs here."""
 
     def what_if(self, changes: Sequence[Choice]) -> Outcome:
         """The graph after these changes, taken in order."""
+
+    def measured(self, changes: Sequence[Choice]) -> Measured:
+        """The model's outputs after these changes, against those that it gives now."""
+
+    def planned(self) -> Results:
+        """The plan for the model, on the inputs that it was inspected with."""
 
     def code(self, changes: Sequence[Choice]) -> Fix:
         """The edits that make these changes, after their trial."""

@@ -9,6 +9,7 @@ from typing import Literal, Optional, Tuple
 
 from mxdtype_nb.records.diagram import Diagram, Outcome
 from mxdtype_nb.records.place import Place
+from mxdtype_nb.records.plan import Plan
 
 Kind = Literal["mismatch", "unsupported", "load", "overflow", "underflow", "truncation"]
 
@@ -112,3 +113,5 @@ class Results:
     achieved: str = ""  # what a repair wrote
     values_checked: bool = False
     not_known: Tuple[str, ...] = ()  # the operators on which a target's verdict is not known
+    has_stopped: bool = False  # an inspected model failed, for another cause than dtypes
+    plan: Optional[Plan] = None

@@ -2,18 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
-from typing import Callable, Iterator, Sequence, TypeVar
+import functools
+import weakref
+from typing import Any, Callable, Iterator, NamedTuple, Sequence, TypeVar
 
 from mxdtype_nb.core.rules import Rules
 from mxdtype_nb.core.what_if import Forecast, accepted_by, forecast
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.fixes.what_if import writing
+from mxdtype_nb.fixes.what_if.variables import ModelVariables
+from mxdtype_nb.mx import forking
 from mxdtype_nb.mx.rules import DeviceRules
 from mxdtype_nb.mx.supervisor import Supervisor
+from mxdtype_nb.planning import planner, what_if
+from mxdtype_nb.planning.meter import Meter
 from mxdtype_nb.records.diagram import Choice, Diagram, Outcome
 from mxdtype_nb.records.explorer import CellChange
 from mxdtype_nb.records.finding import Finding, Fix
+from mxdtype_nb.records.plan import NOT_FINITE, Measured
 from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.session import applying, cells, latest, pipeline
@@ -22,11 +30,21 @@ from mxdtype_nb.trials import offering
 
 Answer = TypeVar("Answer")
 _SECONDS = 20
+_TOLERANCE = 0.01
 
 
-def explorer_for(report: Report) -> DiagramExplorer | None:
+class Sample(NamedTuple):
+    """A Block that has its weights, with the inputs that ``inspect`` was given for it."""
+
+    model: weakref.ref[Any]
+    inputs: Sequence[Any]
+
+
+def explorer_for(report: Report, sample: Sample | None = None) -> DiagramExplorer | None:
+    if not (report.graph or report.plan):
+        return None
     setting = latest.setting_of(report)
-    return DiagramExplorer(report.graph, report.as_gpu, setting) if report.graph else None
+    return DiagramExplorer(report.graph or Diagram(), report.as_gpu, setting, sample)
 
 
 class _Unseen(Progress):
@@ -37,24 +55,45 @@ class _Unseen(Progress):
 
 
 class DiagramExplorer:
-    """It holds records and the text of cells, so it keeps no model alive."""
+    """It keeps no model alive."""
 
-    def __init__(self, diagram: Diagram, as_gpu: bool, setting: latest.Setting | None) -> None:
+    def __init__(
+        self, diagram: Diagram, as_gpu: bool, setting: latest.Setting | None, sample: Sample | None
+    ) -> None:
         self._diagram, self._as_gpu, self._setting = diagram, as_gpu, setting
-        self._latest: tuple[Sequence[Choice], Forecast] | None = None
+        self._sample = sample
+        self._cell = next((c.name for c in (setting.cells if setting else cells.so_far())[-1:]), "")
+        self._variables = ModelVariables(diagram, setting.cells if setting else ())
+        self._forecasts = functools.lru_cache(maxsize=1)(self._forecast)
+        self._measures = functools.lru_cache(maxsize=1)(self._measure)
+
+    @property
+    def has_inputs(self) -> bool:
+        return self._sample is not None
 
     def accepts(self, node: str) -> tuple[str, ...]:
         return self._ask(lambda rules: accepted_by(self._diagram, node, rules))
 
     def what_if(self, choices: Sequence[Choice]) -> Outcome:
-        return self._forecast(choices).outcome
+        return self._forecasts(tuple(choices)).outcome
+
+    def measured(self, choices: Sequence[Choice]) -> Measured:
+        return self._measures(tuple(choices))
+
+    def planned(self) -> Report:
+        meter, name = self._meter()
+        forking.keep_unread_error()
+        return planner.report_on(meter, _TOLERANCE, name, cells.shell().user_ns, lambda _: None)
 
     def code(self, choices: Sequence[Choice]) -> Fix:
         """The choices as a tried fix, with the edits that further faults call for."""
         if self._setting is None or self._setting.diagnosis.aftermath is None:
             raise InputError("this graph does not come from a model in a cell")
         diagnosis, documents = self._setting.diagnosis, self._setting.cells
-        foreseen = self._forecast(choices)
+        self._variables.require_unchanged()
+        foreseen = self._forecasts(tuple(choices))
+        if self._gives_no_numbers(choices):
+            raise InputError("the outputs would be inf or NaN")
         asked = dataclasses.replace(
             diagnosis,
             report=Report((Finding("mismatch", "What if"),)),
@@ -75,17 +114,34 @@ class DiagramExplorer:
         return applying.cell_changes(fix, self.stopped_cell()[0])
 
     def stopped_cell(self) -> tuple[str, str | None]:
-        name = self._setting.cells[-1].name if self._setting and self._setting.cells else ""
-        return name, cells.id_of(cells.shell(), name)
+        return self._cell, cells.id_of(cells.shell(), self._cell)
 
     def write_files(self, fix: Fix, undo: bool) -> list[str]:
         return applying.write_files(fix, undo)
 
     def _forecast(self, choices: Sequence[Choice]) -> Forecast:
-        if self._latest is None or self._latest[0] != choices:
-            found = self._ask(lambda rules: forecast(self._diagram, choices, rules))
-            self._latest = list(choices), found
-        return self._latest[1]
+        return self._ask(lambda rules: forecast(self._diagram, choices, rules))
+
+    def _measure(self, choices: tuple[Choice, ...]) -> Measured:
+        (meter, _), foreseen = self._meter(), self._forecasts(choices)
+        return self._ask(lambda _: what_if.measure(meter, self._diagram, choices, foreseen))
+
+    def _gives_no_numbers(self, choices: Sequence[Choice]) -> bool:
+        with contextlib.suppress(InputError):  # then only the trial can tell
+            return self.measured(choices).failure == NOT_FINITE
+        return False
+
+    def _meter(self) -> tuple[Meter, str]:
+        """With the code that reaches the model."""
+        if self._sample is None:
+            raise InputError(
+                "only inspect(model, batch) has real inputs, for a Gluon block that has its weights"
+            )
+        self._variables.require_unchanged()
+        model, reach = self._sample.model(), next((b.reach for b in self._diagram.blocks), None)
+        if model is None or reach is None:
+            raise InputError("no variable of a cell leads to the model")
+        return Meter(model, [tuple(self._sample.inputs)], None, self._as_gpu), reach.code
 
     def _ask(self, question: Callable[[Rules], Answer]) -> Answer:
         def work(supervisor: Supervisor) -> Iterator[Answer | InputError]:

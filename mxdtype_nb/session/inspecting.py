@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import os
 import sys
+import weakref
 from typing import TYPE_CHECKING, Any, Iterator, Sequence
 
 from mxdtype_nb.core.describe import refusal
@@ -32,7 +33,7 @@ from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox.inside import is_trial
 from mxdtype_nb.sandbox.isolation import Isolated
 from mxdtype_nb.session import cells, diagnosis, latest, pipeline, progress
-from mxdtype_nb.session.explorer import explorer_for
+from mxdtype_nb.session.explorer import Sample, explorer_for
 from mxdtype_nb.session.watching import mention_kept_error, paused
 from mxdtype_nb.views.phrases import EMULATED
 
@@ -69,7 +70,9 @@ def inspect(model: Any, *inputs: Any, as_gpu: bool = False, values: bool = False
         latest.keep(report)
     from mxdtype_nb.views.inspector import Inspector  # slow to import
 
-    return Inspector(report, explorer_for(report))
+    is_ready = blocks.is_block(model) and inspected.has_weights(model)
+    sample = Sample(weakref.ref(model), inputs) if is_ready else None
+    return Inspector(report, explorer_for(report, sample))
 
 
 def _of_files(prefix: Any, inputs: Sequence[Any], as_gpu: bool) -> Report:
@@ -115,7 +118,7 @@ def _of_object(
             yield from _diagnoses(evidence, LocatedDrawing(trace, fed=fed), known)
             if not mode.values or evidence.stopped_by or propagate(trace.graph, trace.rules).faults:
                 return
-            recorder, measured = _measure(model, inputs, callers)
+            recorder, measured = _measure(model, inputs)
         run = diagnosis.Run(None, documents, recorder, mode=mode, measured=measured)
         for found in diagnosis.diagnoses(run, supervisor):
             all_notes = (*notes, *measured.notes)
@@ -150,11 +153,8 @@ def _recorded(
     return evidence
 
 
-def _measure(
-    model: Any, inputs: Sequence[Any], callers: list[stacks.LiveFrame]
-) -> tuple[Recorder, Measurements]:
+def _measure(model: Any, inputs: Sequence[Any]) -> tuple[Recorder, Measurements]:
     recorder, checker = Recorder(), Checker()
-    recorder.base = stacks.capture(callers, recorder.value_of)
     unhybridized = blocks.imperative(model) if blocks.is_block(model) else contextlib.nullcontext()
     with unhybridized, hooks.recording(recorder), checking(recorder, checker):
         inspected.forward(model, inputs)
@@ -167,13 +167,15 @@ def _diagnoses(
     """Each diagnosis, with one more finding. Only the first finding's fixes get trials."""
     trace, notes = evidence.trace, known.report.notes
     faults = propagate(trace.graph, trace.rules).faults
-    if evidence.stopped_by and not faults:
-        reason = without_cpp_stack(evidence.stopped_by)
-        if not drawing.diagram.nodes:
-            yield InputError(f"the model does not run on these inputs: {reason}")
-            return
-        notes += (f"The forward pass stopped here, for another cause than dtypes: {reason}",)
-    yield dataclasses.replace(known, report=Report((), drawing.diagram, notes))
+    stopped = "" if faults else without_cpp_stack(evidence.stopped_by or "")
+    if stopped and not drawing.diagram.nodes:
+        yield InputError(f"the model does not run on these inputs: {stopped}")
+        return
+    if stopped:
+        notes += (f"The forward pass stopped here, for another cause than dtypes: {stopped}",)
+    yield dataclasses.replace(
+        known, report=Report((), drawing.diagram, notes, has_stopped=bool(stopped))
+    )
     found: list[Diagnosis] = []
     distinct = {fault.likeness: fault for fault in reversed(faults)}
     for fault in sorted(distinct.values(), key=faults.index)[:_MOST_FINDINGS]:

@@ -39,6 +39,10 @@ class Progress:
     def trying(self, title: str) -> None:
         self._say(f"mxdtype: trying a fix: {title}")
 
+    def planning(self, step: str) -> None:
+        self._unsaid.clear()  # only the latest is news
+        self._say(f"mxdtype: {step}")
+
     def close(self) -> None:
         pass
 
@@ -75,6 +79,9 @@ class _InNotebook(Progress):
     def trying(self, title: str) -> None:
         self._show_finding(f"Trying a fix: {title}. Interrupt the kernel to keep what is known.")
 
+    def planning(self, step: str) -> None:
+        self._show({"text/plain": f"mxdtype: {step}. Interrupt the kernel to keep the best plan."})
+
     def close(self) -> None:
         if self._is_shown:
             self._show({"text/plain": ""})
@@ -88,9 +95,14 @@ class _InNotebook(Progress):
         self._is_shown = True
 
 
+def for_this_session() -> Progress:
+    return _InNotebook() if getattr(cells.shell(), "kernel", None) else Progress()
+
+
 @contextlib.contextmanager
 def shown() -> Iterator[Progress]:
-    progress = _InNotebook() if getattr(cells.shell(), "kernel", None) else Progress()
+    """For a diagnosis, which says that it is at work if it has found nothing after a while."""
+    progress = for_this_session()
     timer = threading.Timer(SLOW_AFTER, progress.slow)
     timer.daemon = True
     timer.start()

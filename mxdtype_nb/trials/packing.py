@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 import inspect
-import io
 import os
 import pickle
 from typing import AbstractSet, Any, BinaryIO, Mapping
@@ -141,8 +140,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._names.get(id(thing))
 
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, io.IOBase):  # cloudpickle would read an open file to its end
-            raise pickle.PicklingError
         found = pickling.reduced(thing)
         return super().reducer_override(thing) if found is NotImplemented else found
 

@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING, Any, Dict
+from typing import TYPE_CHECKING, Any, Dict, Tuple
+
+from markupsafe import Markup
 
 from mxdtype_nb import words
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.explorer import Explorer
 from mxdtype_nb.records.finding import Fix, Results
+from mxdtype_nb.records.plan import Measured
 from mxdtype_nb.views import markup, phrases, what_if
 from mxdtype_nb.views.composing import compose
 from mxdtype_nb.views.details import details
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from mxdtype_nb.views.listing import Listing
 
 Json = Dict[str, Any]
+Choices = Tuple[Tuple[str, str], ...]  # of a what-if: each target's key, with its dtype
 
 
 class Answers:
@@ -34,7 +38,8 @@ class Answers:
 
     def __init__(self, report: Results, explorer: Explorer | None) -> None:
         self._report, self._explorer = report, explorer
-        self._codes: list[Fix] = []  # that what-ifs have been given
+        self._codes: list[Fix] = []  # that what-ifs and plans have been given
+        self._code_for: dict[Choices, Fix] = {}
         self._flow = IndexedDiagram(report)
         self._targets = what_if.Targets(self._flow)
         recent = functools.lru_cache(maxsize=4)
@@ -54,6 +59,7 @@ class Answers:
             "search": self._search,
             "what_if": self._what_if,
             "code": self._code,
+            "plan": self._plan,
             "try": self._try,
             "changes": self._changes,
             "write": self._write,
@@ -61,14 +67,17 @@ class Answers:
         }[topic](question)
 
     def _start(self, _: Json) -> Json:
+        if self._report.plan:
+            return {"html": self._shown_plan(self._report), "hasGraph": False}
         html = markup.render(
             "inspector.html",
             report=self._report,
             targets=self._targets.listed() if self._explorer else None,
             dtypes=what_if.DTYPES,
             island=what_if.ISLAND,
+            can_plan=self._explorer and self._explorer.has_inputs,
         )
-        return {"html": html, "findings": len(self._report.findings)}
+        return {"html": html, "hasGraph": True, "findings": len(self._report.findings)}
 
     def _finding(self, question: Json) -> Json:
         index = question.get("finding", 0)
@@ -101,7 +110,8 @@ class Answers:
             and all(b.selects != revealed for b in picture.boxes)
         ):
             revealed = f"n{self._flow.home(self._flow.graph.tensors[int(revealed[1:])].id)}"
-        reply = {"opened": sorted(opened), "revealed": revealed, "svg": "", "tree": ""}
+        reply: Json = {"opened": sorted(opened), "revealed": revealed, "svg": "", "tree": ""}
+        reply["failing"] = len(state.failing())
         reply["legend"] = markup.part("legend", picture)
         try:
             reply["svg"] = draw(picture, foldable=True).svg if picture.boxes else ""
@@ -178,21 +188,44 @@ class Answers:
 
     def _what_if(self, question: Json) -> Json:
         _, state = self._seen(question)
-        labelled = [(self._targets.by_key[key].label, dtype) for key, dtype in question["choices"]]
-        first, warning = min(state.failing(), default=None), what_if.warning(state)
+        choices = _key(question)[2]
+        measured = self._measured(choices)
+        first, warning = min(state.failing(), default=None), what_if.warning(state, measured)
         return {
-            "html": what_if.result(state, labelled),
+            "html": what_if.result(state, self._targets.labelled(choices), measured),
             "failing": None if first is None else f"n{first}",
             "warning": markup.part("headline", warning) if warning else "",
         }
 
-    def _code(self, question: Json) -> Json:
+    def _measured(self, choices: Choices) -> Measured | str:
+        """The measurement, or why there is none."""
+        changes = self._targets.changes(choices)
+        if self._live().what_if(changes).failing:
+            return "the model would not run"
         try:
-            fix = self._live().code(self._targets.changes(_key(question)[2]))
+            return self._live().measured(changes)
+        except InputError as reason:
+            return str(reason)
+
+    def _code(self, question: Json) -> Json:
+        choices = _key(question)[2]
+        try:
+            fix = self._code_for[choices] = self._live().code(self._targets.changes(choices))
         except InputError as reason:
             return {"html": markup.part("no_code", str(reason))}
+        return {"html": markup.part("tried_code", fix, self._name_for(fix))}
+
+    def _plan(self, _: Json) -> Json:
+        return {"html": self._shown_plan(self._live().planned())}
+
+    def _shown_plan(self, report: Results) -> Markup:
+        fix = Fix("Plan", cell=report.plan.code if report.plan else "")
+        name = self._name_for(fix) if self._explorer else ""
+        return markup.render("planned.html", report=report, name=name)
+
+    def _name_for(self, fix: Fix) -> str:
         self._codes.append(fix)
-        return {"html": markup.part("tried_code", fix, f"code {len(self._codes) - 1}")}
+        return f"code {len(self._codes) - 1}"
 
     def _try(self, question: Json) -> Json:
         first, *others = self._report.findings
@@ -226,8 +259,15 @@ class Answers:
         kind, number = name.split()
         return (self._codes if kind == "code" else self._report.findings[0].fixes)[int(number)]
 
-    def _save(self, _: Json) -> Json:
-        return {"page": to_page(self._report)}
+    def _save(self, question: Json) -> Json:
+        choices = _key(question)[2]
+        if not choices:
+            return {"page": to_page(self._report)}
+        state, fix = self._state(0, None, choices), self._code_for.get(choices)
+        labelled = self._targets.labelled(choices)
+        html = what_if.result(state, labelled, self._measured(choices), live=False)
+        html += markup.part("tried_code", fix, "") if fix else ""
+        return {"page": to_page(self._report, state.outcome, html)}
 
     def _seen(self, question: Json) -> tuple[Outline, State]:
         return self._outline(question.get("finding", 0)), self._state(*_key(question))
@@ -235,14 +275,13 @@ class Answers:
     def _make_outline(self, index: int) -> Outline:
         return Outline(self._flow, self._report.findings[index] if self._report.findings else None)
 
-    def _make_state(
-        self, index: int, fix: int | None, choices: tuple[tuple[str, str], ...]
-    ) -> State:
+    def _make_state(self, index: int, fix: int | None, choices: Choices) -> State:
         outcome: Outcome | None = None
         if fix is not None:
             outcome = self._report.findings[index].fixes[fix].preview
         elif choices:
             outcome = self._live().what_if(self._targets.changes(choices))
+            outcome = what_if.with_silent_faults(self._flow, outcome)
         return State(self._flow, outcome)
 
     def _make_listing(self, *key: Any) -> Listing:
@@ -256,6 +295,6 @@ class Answers:
         return self._explorer
 
 
-def _key(question: Json) -> tuple[int, int | None, tuple[tuple[str, str], ...]]:
+def _key(question: Json) -> tuple[int, int | None, Choices]:
     choices = tuple((key, dtype) for key, dtype in question.get("choices", ()))
     return question.get("finding", 0), question.get("fix"), choices

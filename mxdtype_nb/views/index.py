@@ -88,7 +88,7 @@ class State(NamedTuple):
     def cast(self, node: int, tensor: str) -> str | None:
         """The dtype in which `node` reads `tensor`, if a cast comes between them."""
         casts = self.outcome.casts.get(self.flow.nodes[node].id, {}) if self.outcome else {}
-        return casts.get(tensor)
+        return casts.get(tensor) if casts.get(tensor) != self.dtype(tensor) else None
 
     def failing(self) -> dict[int, str]:
         """Why each node fails, by position."""

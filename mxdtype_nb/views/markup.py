@@ -13,7 +13,7 @@ from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, String
 
 from mxdtype_nb import dtypes, words
-from mxdtype_nb.views import diff, phrases, ranges
+from mxdtype_nb.views import diff, phrases, plan, ranges
 
 _HERE = Path(__file__).parent
 _TOKENS: dict[str, Any] = {"keyword": Keyword, "string": String, "comment": Comment}
@@ -108,8 +108,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals.update(
-        words=words, phrases=phrases, diff=diff, ranges=ranges, styles=styles, script=script
-    )
+    environment.globals.update(words=words, phrases=phrases, diff=diff, ranges=ranges, plans=plan)
+    environment.globals.update(styles=styles, script=script)
     environment.filters.update(hue=_hue, breakable=_breakable, code=_code, changed=_changed)
     return environment

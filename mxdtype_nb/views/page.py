@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from mxdtype_nb.errors import InputError
+from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.finding import Results
 from mxdtype_nb.views import markup
 from mxdtype_nb.views.composing import compose
@@ -16,15 +17,16 @@ from mxdtype_nb.views.svg import draw
 UNFOLDED_BOXES = 250
 
 
-def to_page(report: Results) -> str:
-    figure = _figure(report) if report.graph and report.graph.nodes else None
-    return str(markup.render("page.html", report=report, figure=figure))
+def to_page(report: Results, outcome: Outcome | None = None, what_if: str = "") -> str:
+    """With a what-if's HTML and its `outcome`, the graph is drawn as that would leave it."""
+    figure = _figure(report, outcome) if report.graph and report.graph.nodes else None
+    return str(markup.render("page.html", report=report, figure=figure, what_if=what_if))
 
 
-def _figure(report: Results) -> dict[str, Any]:
+def _figure(report: Results, outcome: Outcome | None) -> dict[str, Any]:
     """A page has no kernel to lay out other views, so it carries two: folded and unfolded."""
     flow = IndexedDiagram(report)
-    outline, state = Outline(flow, next(iter(report.findings), None)), State(flow)
+    outline, state = Outline(flow, next(iter(report.findings), None)), State(flow, outcome)
     folds = (outline.first_view(), outline.filling(UNFOLDED_BOXES))
     scenes = [compose(outline, opened, state) for opened in folds[: 1 + (folds[0] != folds[1])]]
     drawings, keys = [], {WHOLE}

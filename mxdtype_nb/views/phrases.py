@@ -7,7 +7,8 @@ from typing import Iterable, Literal, NamedTuple, Sequence
 
 from mxdtype_nb.records.finding import Finding, Fix, Results
 from mxdtype_nb.records.place import Place
-from mxdtype_nb.words import listing
+from mxdtype_nb.records.plan import Plan
+from mxdtype_nb.words import listing, share
 
 NO_FINDING = "No dtype fault found"
 EMULATED = "--as-gpu: float16 kernels that only GPU builds have were emulated in float32."
@@ -36,6 +37,10 @@ def heading(report: Results, index: int = 0) -> Heading:
     """The first line. With no finding, only a graph that was looked over is called healthy."""
     if report.findings:
         return Heading(report.findings[index].headline, "fault", report.notes)
+    if report.plan:
+        return _plan_heading(report.plan, report.notes)
+    if report.has_stopped:
+        return Heading("The model does not run on these inputs", "neutral", report.notes)
     if report.achieved:
         return Heading(report.achieved, "healthy", report.notes)
     if report.not_known:
@@ -48,6 +53,19 @@ def heading(report: Results, index: int = 0) -> Heading:
         tone: Tone = "neutral" if set(report.notes) - {EMULATED} else "healthy"
         return Heading(f"{NO_FINDING}, also in the values that were checked", tone, report.notes)
     return Heading(f"{NO_FINDING}; the values were not checked", "healthy", report.notes)
+
+
+def _plan_heading(plan: Plan, notes: tuple[str, ...]) -> Heading:
+    reference = "outputs" if plan.float32.score is None else "score"
+    within = f"within {100 * plan.tolerance:g}% of float32's {reference}"
+    if plan.planned is None:
+        return Heading(
+            f"No plan was found that keeps any weight in float16 {within}", "fault", notes
+        )
+    if not plan.layers:
+        return Heading(f"The whole model can be float16, {within}", "healthy", notes)
+    text = f"{share(plan.planned.share)} of the weights can be float16, {within}"
+    return Heading(text, "healthy", notes)
 
 
 def port_name(port: str, parameter: str | None) -> str:

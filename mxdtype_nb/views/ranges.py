@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from typing import Iterable, NamedTuple
 
 from mxdtype_nb import dtypes, words
-from mxdtype_nb.records.diagram import Extent, Tensor
+from mxdtype_nb.records.diagram import Extent, Node, Tensor
 from mxdtype_nb.records.finding import Results
 from mxdtype_nb.views.index import IndexedDiagram
 
@@ -27,7 +28,7 @@ class Bar(NamedTuple):
 class Layer(NamedTuple):
     """One row of the plot. `plot` makes them, for the macro of that name in parts.html."""
 
-    key: str  # of its last node in the drawing
+    key: str  # of its node at fault, or else its last, in the drawing
     name: str
     dtype: str
     limits: Bar
@@ -57,7 +58,10 @@ def plot(report: Results) -> Plot | None:
 
 
 def _layer(flow: IndexedDiagram, positions: list[int]) -> Layer | None:
-    nodes = [flow.nodes[position] for position in positions]
+    """Of a layer at fault it shows the operator at fault, and never a cast of a layer's input."""
+    at_fault = [position for position in positions if position in flow.faults][:1]
+    nodes = [flow.nodes[position] for position in at_fault or positions]
+    nodes = list(itertools.dropwhile(_is_cast, nodes)) or nodes
     made = [flow.tensors[key] for node in nodes for key in node.outputs]
     read = [flow.tensors[port.tensor] for node in nodes for port in node.inputs]
     checked = [tensor for tensor in made if tensor.values and tensor.dtype in dtypes.BY_NAME]
@@ -69,17 +73,22 @@ def _layer(flow: IndexedDiagram, positions: list[int]) -> Layer | None:
     both = outputs | gradients if outputs else Extent()
     last, least = nodes[-1], dtypes.FLOAT16_TINY if dtype == "float16" else float("int" in dtype)
     line = f", line {last.place.line}" if last.place else ""
+    computed = [flow.tensors[key].dtype for n in nodes if not _is_cast(n) for key in n.outputs]
     return Layer(
-        f"n{positions[-1]}",
+        f"n{(at_fault or positions)[-1]}",
         words.block_name(last.block)
         or (last.title if last.name in ("", last.op) else last.name) + line,
-        dtype,
+        dtype if dtype in computed or not computed else computed[-1] or dtype,
         Bar(_at(least), _at(dtypes.limits(dtype)[1])),
         _bar(outputs),
         _bar(gradients),
-        "inf or NaN" if both.non_finite else _percent(both.distance),
-        any(position in flow.faults for position in positions),
+        "inf or NaN" if both.non_finite or both.is_lost else words.percent(both.distance),
+        bool(at_fault),
     )
+
+
+def _is_cast(node: Node) -> bool:
+    return node.op == "Cast"
 
 
 def _joined(tensors: Iterable[Tensor], field: str) -> Extent | None:
@@ -97,7 +106,3 @@ def _bar(extent: Extent | None) -> Bar | None:
 def _at(magnitude: float) -> float:
     power = math.log10(magnitude) if magnitude > 0 else _LOWEST
     return 100 * min(1.0, max(0.0, (power - _LOWEST) / (_HIGHEST - _LOWEST)))
-
-
-def _percent(share: float) -> str:
-    return "over 100%" if share > 1 else f"{share:.0%}" if share >= 0.1 else f"{share:.2%}"

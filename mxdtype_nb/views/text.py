@@ -8,7 +8,9 @@ from typing import Iterator
 from mxdtype_nb import words
 from mxdtype_nb.records.finding import EditedText, Finding, Fix, Results
 from mxdtype_nb.records.place import Place
+from mxdtype_nb.records.plan import Plan
 from mxdtype_nb.views import diff, phrases
+from mxdtype_nb.views import plan as plans
 from mxdtype_nb.words import printable
 
 WIDTH = 100
@@ -20,6 +22,7 @@ def to_text(report: Results) -> str:
     total = len(report.findings)
     heading = phrases.heading(report)
     parts = [] if total else [_wrapped(heading.text, WIDTH)]
+    parts += _plan(report.plan) if report.plan else []
     full, rest = phrases.divide(report)
     for index, finding in full.items():
         position = f"[{index + 1}/{total}] " if total > 1 else ""
@@ -34,6 +37,19 @@ def to_text(report: Results) -> str:
         parts.append([line for brief in phrases.in_brief(rest) for line in _prose("also", brief)])
     parts.append([line for note in heading.notes for line in _prose("note", note)])
     return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def _plan(plan: Plan) -> list[list[str]]:
+    rows = [_prose(row.label, f"{row.result}; {row.memory}") for row in plans.rows(plan)]
+    layers: list[str] = []
+    for layer in plan.layers[: plans.MOST_LAYERS]:
+        layers += _prose("keep", f"{layer.name} ({layer.type}): {layer.reason}")
+        layers += _prose("", plans.alone(layer))
+    if left := len(plan.layers[plans.MOST_LAYERS :]):
+        layers += _prose("", f"and {left:,} more, which report.plan.layers lists")
+    code = [f"{MARGIN}{printable(line)}".rstrip() for line in plan.code.splitlines()]
+    cost = list(_prose("cost", plans.COST)) if code else []
+    return [[line for row in rows for line in row], layers, code, cost]
 
 
 def _labelled(label: str, text: str) -> str:

@@ -8,13 +8,15 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from mxdtype_nb import dtypes, words
-from mxdtype_nb.records.diagram import BlockPath, Choice, Tensor
+from mxdtype_nb.records.diagram import BlockPath, Choice, Outcome, Tensor
+from mxdtype_nb.records.plan import NOT_FINITE, Measured
 from mxdtype_nb.views import markup, phrases
 from mxdtype_nb.views.index import IndexedDiagram, State
 
 DTYPES = ("float16", "float32", "float64", "bfloat16", "uint8", "int8", "int32", "int64")
 ISLAND = "float32 between casts"  # offered for a block, beside the dtypes
 LISTED = 200  # of inputs, and of blocks; selecting any other in the graph adds it to the list
+_SILENT = ("overflow", "underflow", "truncation")
 
 
 class Target(NamedTuple):
@@ -69,6 +71,9 @@ class Targets:
         }
         return {name: [(key, self.by_key[key].label) for key in keys[name]] for name in keys}
 
+    def labelled(self, choices: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+        return [(self.by_key[key].label, dtype) for key, dtype in choices]
+
     def changes(self, choices: tuple[tuple[str, str], ...]) -> list[Choice]:
         """The changes that these (key, dtype) pairs stand for."""
         return [
@@ -85,16 +90,39 @@ def _label(flow: IndexedDiagram, tensor: Tensor) -> str:
     return f"{tensor.name} ({place})" if place else tensor.name or "input"
 
 
-def warning(state: State) -> phrases.Heading | None:
+def with_silent_faults(flow: IndexedDiagram, outcome: Outcome) -> Outcome:
+    """A fault in the values stays, unless the choices give its operator a wider dtype."""
+    state, silent = State(flow, outcome), {}
+    for position, finding in flow.faults.items():
+        node = flow.nodes[position]
+        before = [flow.tensors[key].dtype or "" for key in node.outputs]
+        pairs = zip(before, map(state.dtype, node.outputs))
+        is_widened = any(old != new and not dtypes.loss(old, new) for old, new in pairs)
+        if finding.kind in _SILENT and not is_widened:
+            silent[node.id] = finding.headline
+    return replace(outcome, failing={**silent, **outcome.failing})
+
+
+def warning(state: State, measured: Measured | str) -> phrases.Heading | None:
     """The heading for a what-if that fails, above which no all-clear may stand."""
-    if state.flow.report.findings or not state.failing():
+    if state.flow.report.findings:
         return None
-    failing = words.count(len(state.failing()), "operator")
-    return phrases.Heading(f"With the changes under What if, {failing} would fail", "fault")
+    if state.failing():
+        harm = f"{words.count(len(state.failing()), 'operator')} would fail"
+    elif isinstance(measured, Measured) and measured.failure == NOT_FINITE:
+        harm = "the outputs are inf or NaN"
+    else:
+        return None
+    return phrases.Heading(f"With the changes under What if, {harm}", "fault")
 
 
-def result(state: State, choices: list[tuple[str, str]]) -> Markup:
-    """The nodes that would fail, and the change in memory. `choices` have labels."""
+def result(
+    state: State, choices: list[tuple[str, str]], measured: Measured | str, live: bool = True
+) -> Markup:
+    """The nodes that would fail, the outputs and the change in memory.
+
+    `choices` have labels. In place of a measurement, `measured` says why there is none.
+    """
     flow = state.flow
     parameters = [tensor for tensor in flow.graph.tensors if tensor.role == "parameter"]
     failing: dict[str, list[tuple[str, str]]] = {}  # by reason: the id and name of each node
@@ -114,4 +142,6 @@ def result(state: State, choices: list[tuple[str, str]]) -> Markup:
         after=state.memory(parameters),
         unsized=sum(tensor.shape is None for tensor in parameters),
         island=ISLAND,
+        measured=measured,
+        live=live,
     )

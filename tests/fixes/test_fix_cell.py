@@ -488,7 +488,7 @@ def test_copy_gives_the_text_of_the_fix_cell(shell):
     run_all(shell, MODEL, BUILD)
     report, copies = shell.watch(PREDICT, "--as-gpu").report, []
     Copies().feed(to_page(report))
-    assert copies[0] == shell.take_fix()
+    assert shell.take_fix() in copies
     assert copies[0].partition("\n")[0].endswith(" --update=Net")
 
 

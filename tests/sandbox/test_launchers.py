@@ -244,7 +244,9 @@ def test_another_threads_draws_and_output_are_left_alone():
         assert printed == list(range(1, len(printed) + 1))
 
 
-def test_a_second_interrupt_at_once_is_ignored(capsys):
+@isolated
+def test_a_second_interrupt_at_once_is_ignored():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     reached = []
     with watching.guarded():
         with pytest.raises(KeyboardInterrupt):

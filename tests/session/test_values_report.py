@@ -9,6 +9,7 @@ import pytest
 from shells import IS_V2, Shell, isolated, mx, only_v1
 
 from mxdtype_nb import InputError, Report, inspect
+from mxdtype_nb.views import ranges
 
 TOTAL = "total = nd.full(100, 900, dtype='float16').sum()"
 MODEL = """\
@@ -179,3 +180,16 @@ for step in range(2):
         report = shell.watch(cell, "--as-gpu --values").report
     assert report.findings == ()
     assert report.to_frame()["gradient_peak"].count() > 20
+
+
+def test_the_plot_gives_a_float32_layer_its_own_output(shell):
+    report = shell.watch(
+        """\
+class Wide(nn.Block):
+    def forward(self, x):
+        return (x.astype("float32") / 1000).astype("float16")
+Wide()(xp.ones(4).astype("float16") * 2000).asnumpy()""",
+        "--values",
+    ).report
+    (row,) = [layer for layer in ranges.plot(report).layers if "Wide" in layer.name]
+    assert (row.dtype, row.outputs.text) == ("float32", "2 to 2")

@@ -23,8 +23,9 @@ class Asking:
     """The What if tab of the last cell's report; choices go by the start of their labels."""
 
     def __init__(self, shell, *choices, report=None):
+        self.explorer = explorer_for(report) if report else shell.variables["seen"]._explorer
         self.shell, report = shell, report or shell.variables["seen"].report
-        self.graph, self.explorer = report.graph, explorer_for(report)
+        self.graph = report.graph
         targets = Targets(IndexedDiagram(report))
 
         def key(label):
@@ -190,3 +191,70 @@ a + b""").report
     explorer = explorer_for(report)
     fix = explorer.code([Choice("float16", first.id)])
     assert (fix.status, "float16" in fix.cell) == ("verified", True)
+
+
+@only_v1
+@pytest.mark.parametrize("hybridize", [False, True])
+def test_the_code_gains_the_edit_for_a_layer_that_has_only_float32(shell, hybridize):
+    shell.ok(f"""\
+from mxdtype_nb import inspect
+net = nn.HybridSequential()
+net.add(nn.Conv2D(4, 3), nn.InstanceNorm(), nn.Conv2D(2, 3))
+net.initialize()
+net.hybridize({hybridize})
+images = nd.ones((2, 3, 8, 8))
+net(images);""")
+    shell.ok("seen = inspect(net, images, as_gpu=True)")
+    assert "Float32InstanceNorm" in Asking(shell, (MODEL, "float16")).run_the_code()
+    assert shell.variables["seen"].report.findings == ()
+    assert shell.variables["net"][2].weight.dtype == "float16"
+
+
+@only_v1
+@pytest.mark.one_release
+def test_the_labels_of_a_module_are_left_alone(shell):
+    shell.ok("""\
+from mxdtype_nb import inspect
+scores = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=5000, name="fc")
+module = mx.mod.Module(mx.sym.SoftmaxOutput(scores, name="softmax"))
+module.bind([("data", (2, 3))], [("softmax_label", (2,))])
+module.init_params()""")
+    shell.ok("seen = inspect(module, as_gpu=True)")
+    asking = Asking(shell, (MODEL, "float16"))
+    edited = "".join(edit.after for edit in asking.explorer.code(asking.choices).edits)
+    assert '"softmax_label", (2,), "float32"' in edited
+    assert '"data", (2, 3), "float16"' in edited
+
+
+def test_the_outputs_are_measured_on_the_real_input(shell):
+    shell.ok(NET + "net[0].weight.set_data(net[0].weight.data() * 1e6)")
+    shell.ok("seen = inspect(net, data * 1000, as_gpu=True)")
+    before = shell.variables["net"][0].weight.data().asnumpy()
+    whole = Asking(shell, (MODEL, "float16"))
+    assert whole.explorer.measured(whole.choices).failure == "inf or NaN"
+    with pytest.raises(InputError, match="inf or NaN"):
+        whole.run_the_code()
+    wider = Asking(shell, (MODEL, "float64"))
+    assert 0 < wider.explorer.measured(wider.choices).distance < 1e-5
+    assert (shell.variables["net"][0].weight.data().asnumpy() == before).all()
+
+
+@pytest.mark.one_release
+def test_an_island_keeps_weights_that_float16_cannot_hold(shell):
+    shell.ok(NET + "net[0].weight.set_data(net[0].weight.data() * 1e7)")
+    shell.ok("seen = inspect(net, data / 1e4, as_gpu=True)")
+    asking = Asking(shell, (MODEL, "float16"), ("net[0]", ISLAND))
+    assert asking.explorer.measured(asking.choices).distance < 0.01
+    before = shell.variables["net"][0].weight.data().asnumpy()
+    asking.run_the_code()
+    assert (shell.variables["net"][0].weight.data().asnumpy() == before).all()
+
+
+@pytest.mark.one_release
+def test_no_code_is_offered_once_the_variable_names_another_model(shell):
+    shell.ok(NET)
+    shell.ok("seen = inspect(net, data)")
+    asking = Asking(shell, (MODEL, "float64"))
+    shell.ok("first, net = net, nn.Dense(2)")
+    with pytest.raises(InputError, match="net no longer names the model"):
+        asking.run_the_code()

@@ -35,6 +35,7 @@ class Gap(NamedTuple):
     non_finite: float = 0
     is_minus_inf: bool = False  # all that is not finite is -inf, in place of a negative number
     example: tuple[float, float] = (0, 0)  # where they differ most: the wider, then the narrow
+    is_lost: bool = False  # both hold NaN, or the wider holds nothing finite
 
     @property
     def peak(self) -> float:
@@ -46,15 +47,17 @@ class Gap(NamedTuple):
 
     @property
     def extent(self) -> Extent:
-        return Extent(*map(float, (self.least, self.peak, self.distance, self.non_finite)))
+        least, peak, distance = float(self.least), float(self.peak), float(self.distance)
+        return Extent(least, peak, distance, float(self.non_finite), self.is_lost)
 
 
 def compare(narrow: Array, wide: Array) -> Gap:
     got, wanted = sampled(narrow, wide)
     is_comparable = numpy.isfinite(wanted)
+    has_nan = bool(numpy.isnan(got[~is_comparable]).any())
     got, wanted = got[is_comparable], wanted[is_comparable]
     if not wanted.size:
-        return Gap()
+        return Gap(is_lost=bool(is_comparable.size))
     magnitudes, is_lost = numpy.abs(wanted), ~numpy.isfinite(got)
     errors = numpy.where(is_lost, 0, numpy.abs(got - wanted))
     is_nonzero, size = magnitudes > 0, _root_mean_square(wanted[~is_lost])
@@ -76,6 +79,7 @@ def compare(narrow: Array, wide: Array) -> Gap:
         non_finite=float(is_lost.mean()),
         is_minus_inf=bool((got[is_lost] < 0).all() and (wanted[is_lost] < 0).all()),
         example=(float(wanted[worst]), float(got[worst])),
+        is_lost=has_nan,
     )
 
 

@@ -50,7 +50,7 @@ def _words(suspect: Suspect, op: str) -> tuple[str, str]:
         return on_constant(constant, dtype), f"a constant takes the array's dtype, so {result}"
     if cause is Cause.LARGE:
         low, high = dtypes.limits(dtype)
-        reached, limit = (gap.high, high) if gap.high > high else (gap.low, low)
+        reached, limit = (gap.high, high) if gap.high - high > low - gap.low else (gap.low, low)
         wraps = "" if dtypes.is_float(dtype) else "integers wrap around, so "
         return f"{op} reached {number(reached)}, and {dtype} ends at {limit:,.0f}", wraps + result
     if cause is Cause.SMALL:

@@ -11,18 +11,10 @@ from mxdtype_nb.core.context import Scope
 from mxdtype_nb.fixes.edits.cast_block import EveryLayer
 from mxdtype_nb.fixes.edits.cast_expression import Expression
 from mxdtype_nb.fixes.edits.edit import Edit, Spelling, named
+from mxdtype_nb.fixes.edits.methods import Casts, cast_method, forward_method
 from mxdtype_nb.source import editing, names
 from mxdtype_nb.source.documents import Spot
 
-_CAST = """\
-    def cast(self, dtype):{remember}
-        super().cast({inside})
-
-"""
-_FORWARD = """\
-    def forward(self, {taken}):
-        return super().forward({given}){result}
-"""
 _FOR_EVERY = """\
 def {name}(layer):
     if type(layer).__name__ == {type}:
@@ -145,24 +137,13 @@ class RunLayersIn:
     def _body(self, layer: Layer) -> str:
         inside = self.lender or editing.quoted(self.before, self.inside)
         if self.only_results:
-            return _FORWARD.format(taken="*inputs", given="*inputs", result=f".astype({inside})")
-        count = max((i + 1 for i, is_cast in enumerate(layer.casts) if is_cast), default=0)
-        taken = ["x"] if count == 1 else [f"x{i}" for i in range(count)]
-        given = [f"{x}.astype({inside})" if cast else x for x, cast in zip(taken, layer.casts)]
-        for i in layer.lists:
-            given[i] = f"[part.astype({inside}) for part in {taken[i]}]"
-        taken, given = [*taken, "*rest"], [*given, "*rest"]
-        if count > 2 and all(layer.casts) and not layer.lists:
-            taken, given = ["*inputs"], [f"*[x.astype({inside}) for x in inputs]"]
+            return forward_method((), "", True, inside)
+        takes: list[Casts] = [[True] if i in layer.lists else c for i, c in enumerate(layer.casts)]
         if self.lender:
-            result = f".astype({self.outside.text})" if layer.casts_back else ""
-            return _FORWARD.format(taken=", ".join(taken), given=", ".join(given), result=result)
-        remember = "\n        self.result_dtype = dtype" if layer.casts_back else ""
-        return _CAST.format(remember=remember, inside=inside) + _FORWARD.format(
-            taken=", ".join(taken),
-            given=", ".join(given),
-            result=".astype(self.result_dtype)" if layer.casts_back else "",
-        )
+            return forward_method(takes, inside, layer.casts_back, self.outside.text)
+        remember = ["self.result_dtype = dtype"] if layer.casts_back else []
+        cast = cast_method(*remember, f"super().cast({inside})")
+        return cast + "\n" + forward_method(takes, inside, layer.casts_back, "self.result_dtype")
 
     def _class_name(self, layer: Layer, header: str, taken: Sequence[str]) -> tuple[str, bool]:
         """A name for the class, and whether it has yet to be defined."""

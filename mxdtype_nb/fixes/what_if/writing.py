@@ -48,6 +48,9 @@ def proposal(
         raise InputError("a line that it must change cannot be edited") from None
     retyped = [(t, forecast.dtype(t)) for t in diagram.tensors if t.id in forecast.chosen]
     losses = {new: dtypes.loss(tensor.dtype or new, new) for tensor, new in retyped}
+    # A further edit may take a choice back only for a layer that cannot run with it.
+    refused = {node.block for node in diagram.nodes if node.id in forecast.outcome.failing}
+    weights = [(t, new) for t, new in retyped if t.role == "parameter" and t.block not in refused]
     return Proposal(
         title=edit.title,
         cost=edit.cost,
@@ -56,7 +59,7 @@ def proposal(
         approach=None,
         fault=NO_FAULT,
         splices=tuple(Splice(c.document.name, c.start, c.end, c.text) for c in changes),
-        retypes={(t.block[1:], t.shape): new for t, new in retyped if t.role == "parameter"},
+        retypes={(t.block[1:], t.shape): new for t, new in weights},
         narrows_to=frozenset(new for new, loss in losses.items() if loss),
         gives_up_precision=False,
         is_for_a_port=False,
@@ -74,8 +77,8 @@ class _Writer:
         inputs = [t for t in self._diagram.inputs() if t.id in self._forecast.chosen]
         casts = [(path, c.dtype) for c in choices for path in self._blocks_cast_by(c)]
         of_blocks: list[CastBlock | RunLayersIn] = [
+            *self._islands(),  # first, or a cast would round their weights
             *(self._cast_block(*cast) for cast in casts),
-            *self._islands(),
         ]
         for statement, line in self._hybridizing([path for path, _ in casts]):
             last = max(i for i, edit in enumerate(of_blocks) if edit.before == statement)

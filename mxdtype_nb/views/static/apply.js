@@ -46,6 +46,7 @@ export class Applier {
     this.#applied.set(name, { back, files, fixCell: isNew ? fixCell : "" });
     const changed = [...back.map((change) => change.name), ...files];
     const done = changed.length ? `Changed ${changed.join(", ")}.` : "Your cells have these edits.";
+    if (isNew && !cells.length && !files.length) return "The code is in a new cell below: run it.";
     if (!fixCell) return `${done} ${instead}`;
     return `${done} To go on now, run ${this.notebook ? "the fix cell below" : "the command"}.`;
   }

@@ -8,6 +8,7 @@ import { Table } from "./table.js";
 import { WhatIf } from "./what_if.js";
 
 const NO_FIXES = '<div class="mxd-empty">No fix is known for this finding.</div>';
+const topOf = (element) => element.getBoundingClientRect().top;
 
 class Inspector {
   finding = 0;
@@ -90,7 +91,7 @@ class Inspector {
     const isPlain = fix === null && !choices.length;
     if (isPlain && banner.matches(":focus-within")) this.canvas.element.focus();
     banner.hidden = isPlain;
-    banner.firstChild.textContent = fix === null ? "What if" : `Preview of fix ${fix + 1}`;
+    slot(banner, "supposed").textContent = fix === null ? "What if" : `Preview of fix ${fix + 1}`;
   }
 
   async #draw(extra, anchor = null) {
@@ -100,6 +101,8 @@ class Inspector {
     this.opened = view.opened;
     this.canvas.show(view.svg || view.tree, anchor);
     slot(this.root, "legend").innerHTML = view.legend;
+    const isMended = this.fix !== null && !view.failing;
+    slot(this.root, "mended").textContent = isMended ? ": no conflict is left" : "";
     return view;
   }
 
@@ -175,7 +178,7 @@ class Inspector {
   }
 
   async #save() {
-    const answer = await this.ask("save");
+    const answer = await this.ask("save", { choices: this.whatIf.choices });
     if (answer) download("dtype-report.html", "text/html", answer.page);
   }
 
@@ -192,6 +195,9 @@ class Inspector {
       tab.tabIndex = tab.dataset.tab === name ? 0 : -1;
     }
     this.table.refresh();
+    const values = this.#panel("values");
+    const marked = name === "values" && values.querySelector("tr:has(.mxd-s-fault)");
+    if (marked) values.scrollTop += topOf(marked) - topOf(values) - values.clientHeight / 2;
   }
 
   #wire() {
@@ -242,7 +248,12 @@ async function start(root, kernel) {
   const answer = await kernel.ask("start", {});
   if (answer.error) return tell(root, answer.error);
   root.innerHTML = answer.html;
-  await new Inspector(root, kernel, answer.findings).showFinding(0);
+  if (answer.hasGraph) {
+    await new Inspector(root, kernel, answer.findings).showFinding(0);
+  } else {
+    new Applier(root, kernel, notebookOf(kernel.model));
+    wireButtons(root, {});
+  }
   root.classList.add("mxd-live");
 }
 
@@ -252,6 +263,9 @@ function keepKeys(root) {
   root.addEventListener("keydown", (event) => {
     const savesNotebook = event.key === "s" && (event.ctrlKey || event.metaKey);
     if (!savesNotebook) event.stopPropagation();
+    if (event.key !== "Escape") return;
+    document.activeElement.blur();
+    root.closest(".jp-Cell, .cell")?.focus({ preventScroll: true });
   });
 }
 

@@ -70,7 +70,8 @@ export class Table {
     const again = name && this.rows.querySelector(`[${name}="${focused.getAttribute(name)}"]`);
     again?.focus({ preventScroll: true });
     const row = follow && !again && scroll.querySelector('[aria-selected="true"]');
-    const offset = row ? row.offsetTop - scroll.scrollTop : 30;
+    if (!row) return;
+    const offset = row.offsetTop - scroll.scrollTop;
     if (offset < 30 || offset > scroll.clientHeight - 30) {
       scroll.scrollTop = row.offsetTop - scroll.clientHeight / 3;
     }

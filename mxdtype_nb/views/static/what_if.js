@@ -4,7 +4,11 @@ import { fill, on, slot, tell } from "./dom.js";
 const BLOCK_KEY = "k"; // as views/what_if.py makes them
 
 export class WhatIf {
-  actions = { code: (button) => this.#askForCode(button), resume: () => this.#try(this.#choices) };
+  actions = {
+    code: (button) => this.#askFor("code", button, "Trying the code in a copy of the kernel…"),
+    plan: (button) => this.#askFor("plan", button, "Measuring copies of the model…"),
+    resume: () => this.#try(this.#choices),
+  };
   #choices = [];
   #answered = []; // the choices whose outcome the panel holds
   #wantsGraph = false; // whether the answer under way is still to be drawn
@@ -30,6 +34,10 @@ export class WhatIf {
       this.#try(this.#choices.filter(([key]) => key !== dropped));
     });
     on(panel, "click", "[data-reveal]", ({ dataset }) => inspector.reveal(dataset.reveal));
+  }
+
+  get choices() {
+    return this.#answered;
   }
 
   followSelection() {
@@ -80,10 +88,10 @@ export class WhatIf {
     else this.setShown(false);
   }
 
-  async #askForCode(button) {
+  async #askFor(topic, button, waiting) {
     const place = button.parentElement; // a newer outcome has another, so it cannot get this code
-    fill(place, '<span class="mxd-quiet">Trying the code in a copy of the kernel…</span>');
-    const answer = await this.inspector.kernel.ask("code", { choices: this.#answered });
+    fill(place, `<span class="mxd-quiet">${waiting}</span>`);
+    const answer = await this.inspector.kernel.ask(topic, { choices: this.#answered });
     if (answer?.error) tell(place, answer.error);
     else if (answer) fill(place, answer.html);
     place.scrollIntoView({ block: "nearest" });

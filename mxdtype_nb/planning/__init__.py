@@ -1,0 +1,1 @@
+"""Find the layers of a model that must stay float32, by measuring copies of it."""
