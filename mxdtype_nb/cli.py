@@ -206,7 +206,7 @@ def _parser() -> argparse.ArgumentParser:
 def _add_model_options(parser: argparse.ArgumentParser, target: str) -> None:
     add = parser.add_argument
     add("prefix", metavar="PREFIX", help="of PREFIX-symbol.json, or either file's own name")
-    add("--target", choices=("mxnet", "relay"), default=target, help=f"default: {target}")
+    add("--target", choices=("mxnet", "relay", "onnx"), default=target, help=f"default: {target}")
     add("--dtype", action="append", default=[], help="float16, or data=float16 for each input")
     add("--shape", action="append", default=[], type=_shape, help="data=1,3,224,224 for each input")
     add("--device", choices=("cpu", "gpu"), help="also report operators with no kernel there")

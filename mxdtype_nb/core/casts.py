@@ -66,7 +66,7 @@ class Editor:
             self._casts[value, dtype] = (
                 self.parameter(value, value.stored.astype(dtype), dtype)
                 if value.stored
-                else self._cast_node(value, dtype)
+                else self.cast_node(value, dtype)
             )
         return self._casts[value, dtype]
 
@@ -85,9 +85,9 @@ class Editor:
         """One of AMP's casts as Cast nodes, which every build can run and saving does not drop."""
         wanted = changes(old.dtypes, [value.dtype for value in old.outputs])
         pairs = zip(map(self.new, old.inputs), wanted)
-        return [self._cast_node(value, dtype) if dtype else value for value, dtype in pairs]
+        return [self.cast_node(value, dtype) if dtype else value for value, dtype in pairs]
 
-    def _cast_node(self, value: Value, dtype: str) -> Value:
+    def cast_node(self, value: Value, dtype: str) -> Value:
         name = f"{value.step.node if value.step else value.variable}_{dtype}"
         return self.add(Call(ops.CAST, (("dtype", dtype),)), name, value)
 

@@ -29,9 +29,10 @@ def likely_root(step: Step, dtype: str) -> Value | None:
     return donor and (donor.root or donor)
 
 
-def index_values(steps: Sequence[Step]) -> set[Value]:
-    """The values that are read as indices, or from which indices are made without any weight."""
-    found: set[Value] = set()
+def index_values(steps: Sequence[Step], also: Sequence[Value] = ()) -> set[Value]:
+    """The values that are read as indices or are in `also`, and those from which such are made
+    without any weight."""
+    found = set(also)
     for step in reversed(steps):
         position = ops.index_port(step.call.op)
         if position is not None:

@@ -1,4 +1,4 @@
-"""List every dtype conflict of an exported model, without running it."""
+"""List every dtype conflict of an exported model. Only for ONNX is it run."""
 
 from __future__ import annotations
 
@@ -12,12 +12,19 @@ from mxdtype_nb.core import ops
 from mxdtype_nb.exported import options
 from mxdtype_nb.exported.findings import Findings
 from mxdtype_nb.exported.formats import paths
-from mxdtype_nb.exported.model import Model, open_model, session
+from mxdtype_nb.exported.model import Model, open_model, refusals_as_bad_input, session
+from mxdtype_nb.exported.onnx.checking import PlainExport
 from mxdtype_nb.exported.targets import relay
 from mxdtype_nb.exported.targets.relay_converters import UNTABLED
 from mxdtype_nb.records.finding import Finding, Fix
 from mxdtype_nb.report import Report
 from mxdtype_nb.words import listing
+
+_REPAIRS = {
+    "mxnet": "Write a copy that MXNet accepts",
+    "relay": "Write a copy that both MXNet and Relay accept",
+    "onnx": "Write an ONNX file that gives MXNet's numbers",
+}
 
 
 def check(
@@ -29,29 +36,27 @@ def check(
     device: str | None = None,
     epoch: int | None = None,
 ) -> Report:
-    """Find what `target`, "mxnet" or "relay", would refuse in an exported model.
+    """Find what `target`, "mxnet", "relay" or "onnx", would refuse in an exported model.
 
     `prefix` is what was given to ``export``, or either file's name. `dtype` is that of every
     input, or a dict by input name; for Relay these are from_mxnet's two forms. `shape` gives
-    inputs' shapes, for the table. With `device`, "cpu" or "gpu", missing kernels are findings too.
-    `epoch` defaults to the last. Raises InputError for a file or option that cannot be used.
+    inputs' shapes, which ONNX needs. With `device`, "cpu" or "gpu", missing kernels are findings
+    too. `epoch` defaults to the last. Raises InputError for an unusable file or option.
     """
     with session():
         files = paths.locate(prefix, epoch)
         model, _ = open_model(files, options.parse(target, dtype, shape, device))
         described = Findings(model, model.in_target, files.prefix)
         command = _repair_command(files, model.options)
-        findings = tuple(
-            replace(f, fixes=(*f.fixes, command)) for f in findings_of(model, described)
-        )
-        notes = (
-            *files.notes,
-            *assumptions(model),
-            *_asides(model, described, files),
-            *limits(model),
-        )
+        found, told, unknown = [*findings_of(model, described)], [*limits(model)], not_known(model)
+        if model.options.for_onnx:
+            with refusals_as_bad_input():
+                plain = PlainExport(model, described, files.symbol.read_text("utf-8-sig"))
+            found, told, unknown = plain.findings, plain.notes, tuple(plain.not_known)
+        findings = tuple(replace(f, fixes=(*f.fixes, command)) for f in found)
+        notes = (*files.notes, *assumptions(model), *_asides(model, described, files), *told)
         diagram, version = described.drawing.diagram, model.target_rules.version
-        return Report(findings, diagram, notes, version, not_known=not_known(model))
+        return Report(findings, diagram, notes, version, not_known=unknown)
 
 
 def findings_of(model: Model, described: Findings) -> Iterator[Finding]:
@@ -187,9 +192,8 @@ def _repair_command(files: paths.Files, chosen: options.Options) -> Fix:
         words += ["--shape", f"{name}={','.join(map(str, sizes))}"]
     if chosen.device:
         words += ["--device", chosen.device]
-    both = "both MXNet and Relay accept" if chosen.for_relay else "MXNet accepts"
     return Fix(
-        f"Write a copy that {both}",
+        _REPAIRS[chosen.target],
         checked="the command checks the copy, and compares it with the original",
         example=shlex.join(words),
     )

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import math
-from typing import TYPE_CHECKING, Iterator, NamedTuple, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Iterator, Mapping, NamedTuple, Sequence
 
 from mxdtype_nb import dtypes
 from mxdtype_nb.core import ops, symbol_json
 from mxdtype_nb.core.casts import Editor, changes
 from mxdtype_nb.core.graph import Graph, Shape, Step, Value
+from mxdtype_nb.core.lineage import index_values
+from mxdtype_nb.core.rules import ports
 from mxdtype_nb.core.stored import as_number, converted
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.exported.model import Model, Typed, infer_shapes
@@ -71,12 +74,16 @@ def _guesses(graph: Graph) -> Iterator[Shape]:
 
 def compare(original: Model, repaired: Model, shapes: dict[str, Shape]) -> Difference:
     """Raises Refusal if either does not run."""
+    given = sample(original, shapes)
+    return difference(run(original, given), run(repaired, given))
+
+
+def difference(original: Sequence[Array], repaired: Sequence[Array]) -> Difference:
     import numpy
 
-    sample = _sample(original, shapes)
     before, after = (
-        numpy.concatenate([as_number(out).astype("f8").ravel() for out in _run(model, sample)])
-        for model in (original, repaired)
+        numpy.concatenate([as_number(out).astype("f8").ravel() for out in outputs])
+        for outputs in (original, repaired)
     )
     if before.shape != after.shape:
         raise Refusal("the sizes of their outputs differ, as they depend on the values")
@@ -90,31 +97,58 @@ def compare(original: Model, repaired: Model, shapes: dict[str, Shape]) -> Diffe
     )
 
 
-def _sample(model: Model, shapes: dict[str, Shape]) -> dict[str, Array]:
+def notes_on(found: Difference, between: str, given: str) -> list[str]:
+    notes = [
+        f"The largest difference between {between} is {found.largest:.3g}, in outputs as large as "
+        f"{found.scale:.3g}. Both ran on the CPU on {given}, each of MXNet's operators computing "
+        "in float32 or wider and rounding to its own dtype."
+    ]
+    if found.not_finite:
+        notes.append(
+            f"{found.not_finite:,} output values were left out of that comparison: they are "
+            "not finite in the original either."
+        )
+    if not found.scale:
+        notes.append(
+            "That comparison shows little: the original's outputs are all 0 or not finite."
+        )
+    return notes
+
+
+def sample(model: Model, shapes: dict[str, Shape]) -> dict[str, Array]:
     import numpy
 
     random = numpy.random.RandomState(0)
-    sample = {}
+    graph, found = model.graph, {}
+    lengths = [
+        value
+        for step in graph.steps
+        for port, value in zip(ports(model.target_rules.types, step), step.inputs)
+        if port in _LENGTHS
+    ]
+    whole = index_values(graph.steps, lengths)
     for name, shape in shapes.items():
         if math.prod(shape) > MAX_SAMPLE:
             raise InputError(f"the shape {shape} of {name} is too large for a sample input")
         dtype = model.inputs[name].dtype
-        if _LENGTHS.intersection(model.target_rules.ports_of(model.graph, model.inputs[name])):
+        if model.inputs[name] in whole:
             values: Array = numpy.ones(shape)
         elif dtypes.is_float(dtype):
             values = random.standard_normal(shape)
         else:  # pixels, or else indices, for which 1 is safe
             values = random.randint(1, 256 if dtype == "uint8" else 2, shape)
-        sample[name] = converted(numpy.asarray(values), dtype)
-    return sample
+        found[name] = converted(numpy.asarray(values), dtype)
+    return found
 
 
-def _run(model: Model, sample: dict[str, Array]) -> list[Array]:
-    graph = _widened(model.in_mxnet)
+def run(model: Model, given: Mapping[str, Array], ends: Sequence[Value] = ()) -> list[Array]:
+    """Its outputs, or else the `ends`, which are Values of its graph in MXNet. Raises Refusal."""
+    typed = model.in_mxnet
+    graph = _widened(typed._replace(graph=replace(typed.graph, ends=ends or typed.graph.ends)))
     arrays = {name: value.stored.read() for name, value in graph.variables.items() if value.stored}
-    shapes = {name: array.shape for name, array in sample.items()}
+    shapes = {name: array.shape for name, array in given.items()}
     text = symbol_json.dumps(graph, shapes)
-    return list(model.target_rules.ask(whole_graphs.run, text, {**arrays, **sample}))
+    return list(model.target_rules.ask(whole_graphs.run, text, {**arrays, **given}))
 
 
 def _widened(typed: Typed) -> Graph:

@@ -47,6 +47,18 @@ class Findings:
             path=self.drawing.tensor_ids(path),
         )
 
+    def at(self, fault: Fault) -> Finding:
+        """Of a fault that no other dtype of an operand mends."""
+        graph, rules, _ = self._typed
+        finding = describe(graph, rules, fault, None, ())
+        found = {*finding.dtypes, *(value.dtype for value in fault.step.outputs)}
+        return replace(
+            finding,
+            dtypes=tuple(sorted(found)),
+            nodes=(self.drawing.node_ids[fault.step],),
+            path=self.drawing.tensor_ids(fault.step.inputs[:1]),
+        )
+
     def unreadable(self, dtype: str) -> Iterator[Finding]:
         """from_mxnet reads every parameter, even an unused one."""
         names = [name for name, stored in self._model.params.items() if stored.dtype == dtype]
@@ -57,7 +69,7 @@ class Findings:
                 (dtype,),
                 meaning=f"it reads them through NumPy, which has no {dtype}",
             )
-            yield self._about(names, finding)
+            yield self.about(names, finding)
 
     def string_dtype(self, wanted: str) -> Iterator[Finding]:
         """from_mxnet compares a string dtype with every parameter, even an unused one."""
@@ -70,7 +82,7 @@ class Findings:
                 meaning="a string dtype must be that of every parameter. With a dict, as in "
                 "--dtype data=float16, parameters keep their stored dtypes",
             )
-            yield self._about(names, finding)
+            yield self.about(names, finding)
 
     def stale_declarations(self) -> Iterator[Finding]:
         for (dtype, claimed), names in self._differing(self._model.stale).items():
@@ -82,7 +94,7 @@ class Findings:
                 "not change it. SymbolBlock.imports follows the stored arrays, but Module and "
                 "simple_bind follow __dtype__",
             )
-            yield self._about(names, finding)
+            yield self.about(names, finding)
 
     def _differing(self, wanted: Mapping[str, str]) -> dict[tuple[str, str], list[str]]:
         groups: dict[tuple[str, str], list[str]] = {}
@@ -91,7 +103,7 @@ class Findings:
                 groups.setdefault((self._model.params[name].dtype, dtype), []).append(name)
         return groups
 
-    def _about(self, parameters: Sequence[str], finding: Finding) -> Finding:
+    def about(self, parameters: Sequence[str], finding: Finding) -> Finding:
         graph = self._typed.graph
         values = [graph.variables[name] for name in parameters if name in graph.variables]
         readers = list(dict.fromkeys(step for value in values for step in graph.readers(value)))

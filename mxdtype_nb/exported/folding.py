@@ -27,7 +27,10 @@ class _Unfoldable(Exception):
 
 
 def fold(model: Model) -> tuple[Graph, list[str]]:
-    """Fold each BatchNorm that MXNet or Relay refuses. Also gives notes on what was done."""
+    """Fold each BatchNorm whose parameters differ from its data in dtype, or that MXNet refuses.
+
+    Also gives notes on what was done.
+    """
     graph = model.in_mxnet.graph
     editor, counterpart = Editor(graph), dict(zip(model.in_relay.graph.steps, graph.steps))
     refused = {fault.step for fault in model.in_mxnet.faults}

@@ -96,6 +96,15 @@ def session() -> Iterator[None]:
         raise InputError(f"{where}{error.strerror or error}") from None
 
 
+@contextlib.contextmanager
+def refusals_as_bad_input() -> Iterator[None]:
+    """For work that cannot go on without running the model."""
+    try:
+        yield
+    except worker.Refusal as refusal:
+        raise InputError(f"the model could not be run: {logs.gist(str(refusal))}") from None
+
+
 def open_model(files: Files, options: Options) -> tuple[Model, params_file.Format]:
     graph = symbol_file.read(files.symbol)
     arrays, format = params_file.Params({}, "ndarray-numpy" if graph.np_shape else "ndarray")

@@ -25,10 +25,14 @@ class Options(NamedTuple):
     def for_relay(self) -> bool:
         return self.target == "relay"
 
+    @property
+    def for_onnx(self) -> bool:
+        return self.target == "onnx"
+
 
 def parse(target: Any, dtype: Any, shape: Any, device: Any) -> Options:
-    if target not in ("mxnet", "relay"):
-        raise InputError(f"the target must be mxnet or relay, not {target!r}")
+    if target not in ("mxnet", "relay", "onnx"):
+        raise InputError(f"the target must be mxnet, relay or onnx, not {target!r}")
     if device not in (None, "cpu", "gpu"):
         raise InputError(f"the device must be cpu or gpu, not {device!r}")
     if shape is not None and not isinstance(shape, Mapping):

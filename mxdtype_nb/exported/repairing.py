@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
 from mxdtype_nb import logs
@@ -16,11 +17,26 @@ from mxdtype_nb.exported.checking import assumptions, findings_of, limits, not_k
 from mxdtype_nb.exported.findings import Findings
 from mxdtype_nb.exported.folding import fold
 from mxdtype_nb.exported.formats import params_file, paths
-from mxdtype_nb.exported.model import Model, open_model, session
+from mxdtype_nb.exported.model import Model, open_model, refusals_as_bad_input, session
+from mxdtype_nb.exported.onnx import repairing as onnx_repairing
+from mxdtype_nb.exported.onnx.exporting import sample_for
 from mxdtype_nb.records.finding import Finding
 from mxdtype_nb.report import Report
 from mxdtype_nb.sandbox.worker import Refusal
 from mxdtype_nb.words import listing
+
+_REWRITES = {
+    "mxnet": (rewriting.conform,),
+    "relay": (
+        rewriting.keep_amp_casts,
+        rewriting.substitute,
+        fold,
+        rewriting.conform,
+        rewriting.store_readably,
+    ),
+    "onnx": (rewriting.keep_amp_casts, fold, rewriting.conform),
+}
+_NOT_WRITTEN = "Nothing was written, because these faults would remain."
 
 
 def repair(
@@ -34,7 +50,9 @@ def repair(
     epoch: int | None = None,
     force: bool = False,
 ) -> Report:
-    """Write a repaired copy under the prefix `out`. The other options are those of `check`.
+    """Write a repaired copy under the prefix `out`; for ONNX, ``out.onnx``.
+
+    The other options are those of `check`.
 
     The report's graph is the copy's, and its notes say what changed. Its findings are what could
     not be repaired; if there are any, nothing is written. Existing files are replaced only with
@@ -43,18 +61,22 @@ def repair(
     chosen = options.parse(target, dtype, shape, device)
     with session():
         source = paths.locate(prefix, epoch)
+        if chosen.for_onnx:
+            with refusals_as_bad_input():
+                return _to_onnx(source, paths.onnx_destination(out, force), chosen, force)
         files = paths.destination(out, source, force)
         original, format = open_model(source, chosen)
         if original.shape_error and chosen.shapes:
             why = original.shape_error
             raise InputError(f"the model does not take the shape that was given: {why}")
         repaired, done = _repaired(original)
-        notes = [*source.notes, *assumptions(original), *done]
+        notes = [*source.notes, *assumptions(original), *(done or ["The model needed no change."])]
         described = Findings(repaired, repaired.in_target, files.prefix)
         findings, achieved = _remaining(repaired, described), ""
         if not findings:
             shapes, guessed = comparing.input_shapes(original)
-            with paths.staged(files) as draft:
+            with paths.staged(files.symbol) as folder:
+                draft = paths.named(os.path.join(folder, "new"), files.epoch)
                 _write(repaired, draft, format)
                 # What is compared is what a user will load: the files, read back.
                 named = {name: value.dtype for name, value in repaired.inputs.items()}
@@ -64,11 +86,11 @@ def repair(
                 findings, remarks = _compared(original, written, shapes, guessed)
                 notes += remarks
                 if not findings:
-                    paths.publish(draft, files, force)
+                    paths.publish({draft.symbol: files.symbol, draft.params: files.params}, force)
                     achieved = f"Wrote {files.symbol} and {files.params}."
                     notes += _how_to_import(repaired, files, shapes)
         if findings:
-            notes.insert(0, "Nothing was written, because these faults would remain.")
+            notes.insert(0, _NOT_WRITTEN)
         notes += limits(repaired)
         unknown = not_known(repaired)
         if achieved and unknown:
@@ -79,17 +101,34 @@ def repair(
         )
 
 
+def _to_onnx(source: paths.Files, target: Path, chosen: options.Options, force: bool) -> Report:
+    original, _ = open_model(source, chosen)
+    sample = sample_for(original)
+    model, done = _repaired(original)
+    findings, achieved = tuple(map(Findings(model, model.in_mxnet).of, model.in_mxnet.faults)), ""
+    if not findings:
+        with paths.staged(target) as folder:
+            draft = Path(folder, "new.onnx")
+            model, findings, remarks = onnx_repairing.write(original, model, sample, str(draft))
+            done += remarks
+            if not findings:
+                paths.publish({draft: target}, force)
+                achieved = f"Wrote {target}."
+    notes = (*([] if achieved else [_NOT_WRITTEN]), *source.notes, *assumptions(original), *done)
+    diagram = Findings(model, model.in_mxnet, source.prefix).drawing.diagram
+    return Report(findings, diagram, notes, original.target_rules.version, achieved=achieved)
+
+
 def _repaired(original: Model) -> tuple[Model, list[str]]:
     notes = [f"Corrected __dtype__: {listing(list(original.stale))}."] if original.stale else []
     if original.unused:
         notes.append(f"Left out arrays that the graph does not use: {listing(original.unused)}.")
     model = replace(original, options=original.options._replace(every=None))
-    for_relay = (rewriting.substitute, fold, rewriting.conform, rewriting.store_readably)
-    for rewrite in for_relay if original.options.for_relay else (rewriting.conform,):
+    for rewrite in _REWRITES[original.options.target]:
         graph, done = rewrite(model)
         model = model.with_graph(graph)
         notes += done
-    return model, notes or ["The model needed no change."]
+    return model, notes
 
 
 def _remaining(model: Model, described: Findings) -> tuple[Finding, ...]:
@@ -134,20 +173,7 @@ def _compared(
         )
         return (finding,), []
     sample = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
-    notes = [
-        f"The largest difference between the two models is {difference.largest:.3g}, in outputs "
-        f"as large as {difference.scale:.3g}. Both ran on the CPU on random input ({sample}), "
-        "each operator computing in float32 or wider and rounding to its own dtype."
-    ]
-    if difference.not_finite:
-        notes.append(
-            f"{difference.not_finite:,} output values were left out of that comparison: they are "
-            "not finite in the original either."
-        )
-    if not difference.scale:
-        notes.append(
-            "That comparison shows little: the original's outputs are all 0 or not finite."
-        )
+    notes = comparing.notes_on(difference, "the two models", f"random input ({sample})")
     if guessed:
         notes.append("That shape is a guess that fits the parameters. Give yours with --shape.")
     return (), notes

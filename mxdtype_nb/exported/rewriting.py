@@ -47,14 +47,24 @@ class _Log:
         return [f"{what}: {listing(list(names))}." for what, names in self._names.items()]
 
 
-def substitute(model: Model) -> tuple[Graph, list[str]]:
-    """Replace the operators that Relay cannot import, and AMP's casts, which saving drops."""
+def keep_amp_casts(model: Model) -> tuple[Graph, list[str]]:
+    """Write them as Cast, which neither saving nor an exporter drops."""
     editor, log = Editor(model.in_mxnet.graph), _Log()
 
     def change(step: Step) -> Sequence[Value] | None:
-        if step.call.op in ops.AMP_CASTS:
-            log.add("Wrote AMP's casts as Cast", step.node)
-            return editor.as_plain_casts(step)
+        if step.call.op not in ops.AMP_CASTS:
+            return None
+        log.add("Wrote AMP's casts as Cast", step.node)
+        return editor.as_plain_casts(step)
+
+    return editor.rebuild(change), log.notes()
+
+
+def substitute(model: Model) -> tuple[Graph, list[str]]:
+    """Replace the operators that Relay cannot import."""
+    editor, log = Editor(model.in_mxnet.graph), _Log()
+
+    def change(step: Step) -> Sequence[Value] | None:
         if step.call.op == "one_hot" and not step.call.attr("dtype"):
             # A Cast after it would come too late for an on_value such as 0.9.
             log.add("Wrote out MXNet's default dtype for one_hot, float32", step.node)
@@ -126,6 +136,52 @@ def store_readably(model: Model) -> tuple[Graph, list[str]]:
 
     graph = editor.rebuild(lambda step: editor.copy(step, *(read(step, v) for v in step.inputs)))
     return graph, log.notes()
+
+
+def in_float32(model: Model, steps: Sequence[Step]) -> tuple[Graph, list[str]]:
+    """Cast around these steps, but not between two of them. Weights stay stored as they are."""
+    editor, log, chosen = Editor(model.in_mxnet.graph), _Log(), set(steps)
+    wide: dict[Value, Value] = {}
+
+    def read(old: Value) -> Value:
+        if _is_other_float(old.dtype) and old not in wide:
+            wide[old] = editor.cast_node(editor.new(old), dtypes.DEFAULT)
+        return wide.get(old) or editor.new(old)
+
+    def change(step: Step) -> Sequence[Value] | None:
+        if step not in chosen:
+            return None
+        log.add(f"Ran {step.call.op} in float32, between casts", step.node)
+        made = editor.copy(_asking_for_float32(step), *map(read, step.inputs))
+        pairs = list(zip(step.outputs, made))
+        wide.update(pairs)
+        return [
+            editor.cast(new, old.dtype) if _is_other_float(old.dtype) else new for old, new in pairs
+        ]
+
+    return editor.rebuild(change), log.notes()
+
+
+def all_in_float32(model: Model) -> Graph:
+    """The same steps in the same order, with float32 for every float."""
+    graph = model.in_mxnet.graph
+    editor = Editor(graph)
+    for variable in (editor.new(old) for old in graph.sources if _is_other_float(old.dtype)):
+        variable.dtype = dtypes.DEFAULT
+        variable.stored = variable.stored and variable.stored.astype(dtypes.DEFAULT)
+    return editor.rebuild(
+        lambda step: editor.copy(_asking_for_float32(step), *map(editor.new, step.inputs))
+    )
+
+
+def _asking_for_float32(step: Step) -> Step:
+    if not _is_other_float((step.call.attr("dtype") or "").strip("'")):
+        return step
+    return replace(step, call=step.call.with_attrs(dtype=dtypes.DEFAULT))
+
+
+def _is_other_float(dtype: str) -> bool:
+    return dtypes.is_float(dtype) and dtype != dtypes.DEFAULT
 
 
 def _candidates(rules: Rules, step: Step, prevailing: str | None) -> list[DTypes]:

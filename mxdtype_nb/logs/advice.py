@@ -181,8 +181,10 @@ def _onnx(clue: Clue, frames: Sequence[LoggedFrame]) -> Advice | None:
         else "Likely cause: the input types given to export_model are not the model's, or the "
         "exporter's version of an operator has a dtype built in."
     )
-    example = 'net.cast("float32")\nnet(data.astype("float32"))\nnet.export(prefix)'
-    return Advice((note,), (_fix("Export the model in float32, and convert that", example),))
+    if clue.family == "onnx-export":
+        note = "A newer onnx raises nothing, but gets the model's float16 constants wrong."
+    example = "mxdtype repair PREFIX --out model --target onnx --shape data=1,3,224,224"
+    return Advice((note,), (_fix("Write an ONNX file that gives MXNet's numbers", example),))
 
 
 def _foreign(clue: Clue, frames: Sequence[LoggedFrame]) -> Advice | None:

@@ -297,6 +297,11 @@ _ONNX = (
          "Unexpected input data type. Actual: (class ... Type<{actual:flag}>) , "
          "expected: (class ... Type<{wanted:flag}>)",
          "Unexpected input data type. Actual: ("),
+    _row("onnx-export", "unsupported", "onnx before 1.11 wants a float16 as its bits, and MXNet's "
+         "exporter gives it the number",
+         "in make_tensor ... has type float, but expected one of: int",
+         "in make_tensor ... 'float' object cannot be interpreted as an integer",
+         implies=_FLOAT16),
     _row("onnx-refused", "unsupported", "in this opset, ONNX's {op} does not take {actual}",
          "Type 'tensor({actual:flag})' of input parameter ({argument:label}) "
          "of operator ({op:name}) in node",

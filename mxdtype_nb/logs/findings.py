@@ -122,6 +122,8 @@ def _headline(clue: Clue, op: str | None) -> str:
     both = " and ".join(clue.dtypes) if len(clue.dtypes) == 2 else "different dtypes"
     if clue.tvm:
         return f"TVM Relay refused a model that mixes {both}"
+    if clue.family == "onnx-export":
+        return "With this onnx, the exporter cannot write float16 weights"
     if clue.family.startswith("onnx"):
         what = f"a model that mixes {both}" if clue.kind == "mismatch" else clue.actual or "a dtype"
         return f"ONNX Runtime refused {'an input' if clue.family == 'onnx-input' else what}"

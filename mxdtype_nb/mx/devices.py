@@ -31,11 +31,10 @@ def do_without_gpus() -> None:
 def read_as_cpu(*kinds: str) -> None:
     """From here on, for instance, ``mx.gpu(1)`` is ``cpu(1)``, even one that was made before."""
     device = type(mxnet().cpu())
-    replaced = {device.devstr2type[kind]: device.devstr2type["cpu"] for kind in kinds}
+    device.devstr2type.update(dict.fromkeys(kinds, device.devstr2type["cpu"]))
 
-    def code_of(self: Any) -> int:
-        code: int = vars(self)["device_typeid"]
-        return replaced.get(code, code)
+    def code_of(self: Any) -> Any:
+        return device.devstr2type[device.devtype2str[vars(self)["device_typeid"]]]
 
     device.device_typeid = property(
         code_of, lambda self, code: vars(self).update(device_typeid=code)

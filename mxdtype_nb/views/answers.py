@@ -264,10 +264,12 @@ class Answers:
         if not choices:
             return {"page": to_page(self._report)}
         state, fix = self._state(0, None, choices), self._code_for.get(choices)
-        labelled = self._targets.labelled(choices)
-        html = what_if.result(state, labelled, self._measured(choices), live=False)
+        labelled, measured = self._targets.labelled(choices), self._measured(choices)
+        html = what_if.result(state, labelled, measured, live=False)
         html += markup.part("tried_code", fix, "") if fix else ""
-        return {"page": to_page(self._report, state.outcome, html)}
+        return {
+            "page": to_page(self._report, state.outcome, html, what_if.warning(state, measured))
+        }
 
     def _seen(self, question: Json) -> tuple[Outline, State]:
         return self._outline(question.get("finding", 0)), self._state(*_key(question))

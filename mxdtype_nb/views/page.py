@@ -7,7 +7,7 @@ from typing import Any
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.records.diagram import Outcome
 from mxdtype_nb.records.finding import Results
-from mxdtype_nb.views import markup
+from mxdtype_nb.views import markup, phrases
 from mxdtype_nb.views.composing import compose
 from mxdtype_nb.views.details import WHOLE, details
 from mxdtype_nb.views.index import IndexedDiagram, State
@@ -17,10 +17,18 @@ from mxdtype_nb.views.svg import draw
 UNFOLDED_BOXES = 250
 
 
-def to_page(report: Results, outcome: Outcome | None = None, what_if: str = "") -> str:
+def to_page(
+    report: Results,
+    outcome: Outcome | None = None,
+    what_if: str = "",
+    warning: phrases.Heading | None = None,
+) -> str:
     """With a what-if's HTML and its `outcome`, the graph is drawn as that would leave it."""
+    heading = phrases.heading(report)
+    heading = warning._replace(notes=heading.notes) if warning else heading
     figure = _figure(report, outcome) if report.graph and report.graph.nodes else None
-    return str(markup.render("page.html", report=report, figure=figure, what_if=what_if))
+    parts = {"heading": heading, "figure": figure, "what_if": what_if}
+    return str(markup.render("page.html", report=report, **parts))
 
 
 def _figure(report: Results, outcome: Outcome | None) -> dict[str, Any]:

@@ -251,10 +251,11 @@ def test_the_originals_are_never_replaced(out, old, tmp_path):
 def test_a_failure_half_way_leaves_the_old_pair(old, tmp_path):
     files = paths.locate(old, None)
     before = contents(tmp_path)
-    with paths.staged(files) as draft:
+    with paths.staged(files.symbol) as folder:
+        draft = paths.named(f"{folder}/new", 0)
         draft.params.write_text("new")  # and no symbol file, so that the second move fails
         with pytest.raises(FileNotFoundError):
-            paths.publish(draft, files, force=True)
+            paths.publish({draft.symbol: files.symbol, draft.params: files.params}, force=True)
     assert contents(tmp_path) == before
 
 

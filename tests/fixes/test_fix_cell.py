@@ -488,8 +488,9 @@ def test_copy_gives_the_text_of_the_fix_cell(shell):
     run_all(shell, MODEL, BUILD)
     report, copies = shell.watch(PREDICT, "--as-gpu").report, []
     Copies().feed(to_page(report))
-    assert shell.take_fix() in copies
-    assert copies[0].partition("\n")[0].endswith(" --update=Net")
+    cell = shell.take_fix()
+    assert cell in copies
+    assert cell.partition("\n")[0].endswith(" --update=Net")
 
 
 SESSION = """\

@@ -7,7 +7,7 @@ import os
 import re
 import tempfile
 from pathlib import Path
-from typing import Iterator, NamedTuple
+from typing import Iterator, Mapping, NamedTuple
 
 from mxdtype_nb.errors import InputError
 from mxdtype_nb.words import listing
@@ -33,7 +33,7 @@ def _as_text(path: object, what: str) -> str:
     return os.path.expanduser(text)
 
 
-def _named(prefix: str, epoch: int) -> Files:
+def named(prefix: str, epoch: int) -> Files:
     return Files(prefix, Path(prefix + SYMBOL), Path(f"{prefix}-{epoch:04d}.params"), epoch)
 
 
@@ -46,7 +46,7 @@ def locate(path: object, epoch: int | None) -> Files:
         text = _only_model_in(text)
     params = _PARAMS.fullmatch(text)
     if params:
-        files = _named(params[1], int(params[2] or epoch or 0))._replace(params=Path(text))
+        files = named(params[1], int(params[2] or epoch or 0))._replace(params=Path(text))
         if params[2] and epoch not in (None, files.epoch):
             raise InputError(f"{text} is epoch {files.epoch}, but epoch {epoch} was asked for")
         if not files.params.exists():
@@ -81,14 +81,14 @@ def _with_epoch(prefix: str, epoch: int | None) -> Files:
     found = {int(m[2]): m[0] for m in matches if m and m[1] == stem and m[2]}
     epochs = listing([str(number) for number in sorted(found)], 8)
     if not found:
-        files, bare = _named(prefix, epoch or 0), Path(prefix + ".params")
+        files, bare = named(prefix, epoch or 0), Path(prefix + ".params")
         return files._replace(params=bare) if epoch is None and bare.exists() else files
     if epoch is not None and epoch not in found:
         raise InputError(f"{prefix} has no parameters for epoch {epoch}; it has {epochs}")
     chosen = max(found) if epoch is None else epoch
     note = f"Epoch {chosen} was read, the last of {len(found)}. Choose another with --epoch."
     notes = (note,) if epoch is None and len(found) > 1 else ()
-    return _named(prefix, chosen)._replace(params=Path(folder, found[chosen]), notes=notes)
+    return named(prefix, chosen)._replace(params=Path(folder, found[chosen]), notes=notes)
 
 
 def _no_symbol(files: Files) -> str:
@@ -105,18 +105,34 @@ def destination(out: object, source: Files, force: bool) -> Files:
     text = _as_text(out, "the output")
     params = _PARAMS.fullmatch(text)
     prefix = params[1] if params else text[: -len(SYMBOL)] if text.endswith(SYMBOL) else text
-    if os.path.basename(prefix) in ("", ".", ".."):
-        raise InputError(f"{text} is a folder: add a name, as in {os.path.join(text, 'model')}")
-    files = _named(prefix, int(params[2]) if params and params[2] else source.epoch)
+    _require_a_name(prefix, text)
+    files = named(prefix, int(params[2]) if params and params[2] else source.epoch)
     originals = [file for file in (source.symbol, source.params) if file.exists()]
     for file in (files.symbol, files.params):
         if file.exists() and any(map(file.samefile, originals)):
             raise InputError(f"{file} is the original, which is never changed: choose another name")
-        if file.is_dir():
-            raise InputError(f"{file} is a folder")
-        if os.path.lexists(file) and not force:
-            raise _exists(file)
+        _require_free(file, force)
     return files
+
+
+def onnx_destination(out: object, force: bool) -> Path:
+    text = _as_text(out, "the output")
+    _require_a_name(text, text)
+    file = Path(text if text.endswith(".onnx") else f"{text}.onnx")
+    _require_free(file, force)
+    return file
+
+
+def _require_a_name(prefix: str, given: str) -> None:
+    if os.path.basename(prefix) in ("", ".", ".."):
+        raise InputError(f"{given} is a folder: add a name, as in {os.path.join(given, 'model')}")
+
+
+def _require_free(file: Path, force: bool) -> None:
+    if file.is_dir():
+        raise InputError(f"{file} is a folder")
+    if os.path.lexists(file) and not force:
+        raise _exists(file)
 
 
 def _exists(file: Path) -> InputError:
@@ -124,25 +140,25 @@ def _exists(file: Path) -> InputError:
 
 
 @contextlib.contextmanager
-def staged(files: Files) -> Iterator[Files]:
-    """The same files in a temporary folder beside them, and so on their file system."""
-    files.symbol.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".mxdtype-", dir=files.symbol.parent) as folder:
-        yield _named(os.path.join(folder, "new"), files.epoch)
+def staged(file: Path) -> Iterator[str]:
+    """A temporary folder beside the file, and so on its file system."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".mxdtype-", dir=file.parent) as folder:
+        yield folder
 
 
-def publish(draft: Files, files: Files, force: bool) -> None:
-    """Move both staged files into place, or leave both places as they were."""
+def publish(targets: Mapping[Path, Path], force: bool) -> None:
+    """Move each staged file to its target, or leave all the targets as they were."""
     with contextlib.ExitStack() as undo:
-        # The symbol file goes first and comes last, so that no reader finds a mixed pair.
-        for target in (files.symbol, files.params):
+        # The first file goes first and comes last, so that no reader finds a mixed pair.
+        for draft, target in targets.items():
             if os.path.lexists(target):
                 if not force:
                     raise _exists(target)
-                kept = draft.symbol.with_name("old" + target.suffix)
+                kept = draft.with_name("old" + target.suffix)
                 os.replace(target, kept)
                 undo.callback(os.replace, kept, target)
-        for source, target in ((draft.params, files.params), (draft.symbol, files.symbol)):
+        for source, target in reversed(list(targets.items())):
             try:
                 os.link(source, target)  # unlike a rename, this never replaces a file
             except FileExistsError:

@@ -95,7 +95,7 @@ for gain in (1, 3):
     expect(marked).to_be_in_viewport()
     expect(panel.locator("thead .mxd-track")).to_be_in_viewport()
     assert marked.locator(".mxd-of-outputs").get_attribute("title").endswith(f"to {peak}")
-    expect(panel.locator("tbody tr").nth(31)).to_contain_text("inf or NaN")
+    expect(panel.locator("tbody tr").filter(has_text="net[32]").first).to_contain_text("inf or NaN")
     marked.get_by_role("button").click()
     expect(widget.locator(".mxd-selected.mxd-fails")).to_contain_text("FullyConnected")
 
