@@ -6,7 +6,7 @@
 # make tutorials   store fresh outputs in the notebooks
 
 MXNET ?= 1.9.1
-EXTRAS ?= cpu,lab,frontends,test
+EXTRAS ?= cpu,lab,frontends,onnx,test
 VENV ?= .venv-$(MXNET)
 BIN := $(VENV)/bin
 

@@ -24,6 +24,7 @@ HEADLINES = {
     "06_plan_float16": ["float16 reached InstanceNorm, which computes only in float32"],
     "07_silent_faults": [],
     "08_port_a_library_model": ["Convolution got float32 data, but its weight is float16"],
+    "09_export_to_onnx": [],
 }
 ROWS = ("origin", "via", "raised")  # of a report, which the text below it may speak of
 RESULTS = {  # of the last cell
@@ -35,6 +36,7 @@ RESULTS = {  # of the last cell
     "06_plan_float16": "float16",
     "07_silent_faults": "gradient_peak",
     "08_port_a_library_model": "(numpy.float16, 5)",
+    "09_export_to_onnx": "(dtype('float16'), True)",
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import weakref
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from mxdtype_nb.mx.arrays import dtype_name, dtype_of
 from mxdtype_nb.mx.loading import mxnet
@@ -111,6 +111,11 @@ def is_initialized(parameter: Any) -> bool:
     return bool(parameter._data)
 
 
+def size_of(parameter: Any) -> int:
+    """How many numbers it holds. One that was loaded into a SymbolBlock may state no shape."""
+    return int(parameter._data[0].size) if parameter._data else 0
+
+
 def awaits_its_shape(parameter: Any) -> bool:
     return not parameter._data and bool(parameter._deferred_init)
 
@@ -136,6 +141,18 @@ def hybridize_call(block: Any) -> str | None:
         return None
     flags = [f"{name}=True" for name, value in dict(block._flags).items() if value is True]
     return f"hybridize({', '.join(flags)})"
+
+
+def after_each_call(block: Any, look: Callable[[Any, Any], None]) -> None:
+    """`look` gets the arguments and the result. 2.0's own hooks fail on a SymbolBlock."""
+    forward = block.forward
+
+    def observed(*given: Any) -> Any:
+        result = forward(*given)
+        look(given, result)
+        return result
+
+    block.forward = observed
 
 
 def unhybridize(root: Any) -> None:

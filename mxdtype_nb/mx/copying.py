@@ -1,4 +1,4 @@
-"""Copies of a model to experiment on, which share nothing with it that a call can change."""
+"""Copies of a model to experiment on, with blocks, weights and state of their own."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import collections
 import inspect
 import io
 import pickle
+import types
+import weakref
 from typing import Any, Callable
 
 import cloudpickle
@@ -33,7 +35,7 @@ def copy_of(model: Any) -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Classes stay the same objects, and arrays are copied on their own devices."""
+    """Arrays are copied on their own devices. Classes, locks and the like stay the same objects."""
 
     def __init__(self, file: io.BytesIO, model: Any) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
@@ -45,7 +47,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.makers.append(thing.copy)
         elif id(thing) in self._hooks:
             self.makers.append(collections.OrderedDict)
-        elif inspect.isclass(thing) or inspect.ismodule(thing):
+        elif inspect.isclass(thing) or inspect.ismodule(thing) or _is_unpicklable(thing):
             self.makers.append(lambda: thing)
         else:
             return None
@@ -65,3 +67,13 @@ class _Unpickler(pickle.Unpickler):
 
     def persistent_load(self, number: int) -> Any:
         return self._makers[number]()
+
+
+def _is_unpicklable(thing: Any) -> bool:
+    if inspect.isroutine(thing) or type(thing) in (weakref.ref, types.CodeType, types.CellType):
+        return False  # they have reducers
+    try:
+        thing.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    except Exception:
+        return True
+    return False

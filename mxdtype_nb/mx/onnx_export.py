@@ -150,6 +150,8 @@ def _finish(job: Job, outputs: Sequence[str]) -> None:
     for position in reversed(range(len(graph.initializer))):
         if graph.initializer[position].name not in read:
             del graph.initializer[position]
+    for node in graph.node:  # onnxruntime names the nodes that it fuses after these
+        node.name = node.name or node.output[0]
     for ports, kept in ((graph.input, inputs), (graph.output, ordered or list(graph.output))):
         del ports[:]
         ports.extend(kept)

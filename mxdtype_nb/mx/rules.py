@@ -12,7 +12,7 @@ from mxdtype_nb import logs
 from mxdtype_nb.core import emulation, ops
 from mxdtype_nb.core.graph import Call, DTypes, Layout, Step
 from mxdtype_nb.core.rules import Signature, Verdict
-from mxdtype_nb.mx import fatal, inference, operators, probes, quirks
+from mxdtype_nb.mx import fatal, inference, operators, probes, whole_graphs
 
 Ask = Callable[..., Any]
 """Calls a function of `mx` with some arguments, wherever that is safe. None means a crash."""
@@ -117,7 +117,7 @@ class DeviceRules(KernelRules):
     ) -> Verdict:
         call = call or step.call
         is_for_gpu = any(layout.device.startswith("gpu") for layout in step.layouts)
-        if is_for_gpu and not self._ask(quirks.has_cuda):
+        if is_for_gpu and not self._ask(whole_graphs.has_gpu):
             layouts = tuple(layout._replace(device=Layout().device) for layout in step.layouts)
             step = dataclasses.replace(step, layouts=layouts)
         elif is_for_gpu or not self._as_gpu:

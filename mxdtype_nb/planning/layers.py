@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import functools
 from dataclasses import dataclass, field
 from typing import AbstractSet, Any, Iterator, Sequence
 
@@ -53,14 +53,14 @@ def outline(meter: Meter) -> Outline:
     """Raises InputError if the model does not run."""
     root, copy = _layer(meter.model, (), "", set()), copying.copy_of(meter.model)
     blocks.unhybridize(copy)
-    calls: dict[int, tuple[Any, Any]] = {}
+    calls: dict[Layer, tuple[Any, Any]] = {}
     with meter.running() as recorder:
 
-        def note(block: Any, given: Any, result: Any) -> None:
-            calls.setdefault(id(block), map_arrays(recorder.value_of, (given, result)))
+        def note(layer: Layer, given: Any, result: Any) -> None:
+            calls.setdefault(layer, map_arrays(recorder.value_of, (given, result)))
 
         for layer in root.walk():
-            blocks.at(copy, layer.path).register_forward_hook(note)
+            blocks.after_each_call(blocks.at(copy, layer.path), functools.partial(note, layer))
         inputs = meter.batch(0)
         for array in flatten(inputs):
             array.handle.mxdtype = Value(dtype_of(array))  # or several could share one
@@ -70,11 +70,9 @@ def outline(meter: Meter) -> Outline:
                 array.wait_to_read()
     steps = list(recorder.steps.values())
     indices = index_values(steps)
-    for layer in root.walk():
-        call = calls.get(id(blocks.at(copy, layer.path)))
-        if call:
-            layer.was_called, layer.gives = True, _casts(call[1], indices)
-            layer.takes = [_casts(argument, indices) for argument in call[0]]
+    for layer, (given, result) in calls.items():
+        layer.was_called, layer.gives = True, _casts(result, indices)
+        layer.takes = [_casts(argument, indices) for argument in given]
     return Outline(
         root,
         takes=list(map(dtype_of, flatten(inputs))),
@@ -92,8 +90,7 @@ def cast(thing: Any, casts: Casts, dtype: str) -> Any:
 
 
 def _layer(block: Any, path: tuple[str, ...], access: str, seen: set[int]) -> Layer:
-    own = filter(blocks.is_initialized, blocks.own_parameters(block))
-    weights = sum(math.prod(parameter.shape) for parameter in own)
+    weights = sum(map(blocks.size_of, blocks.own_parameters(block)))
     has_layers = any(map(blocks.all_parameters, blocks.children(block).values()))
     layer = Layer(path, access, type(block), weights, has_layers and blocks.is_sequence(block))
     for name, child in blocks.children(block).items() if has_layers else ():

@@ -40,7 +40,7 @@ class Suspects:
             for layer, loss in self._losses.items():
                 block, twin = blocks.at(wide, layer.path), blocks.at(narrow, layer.path)
                 loss.weights = max(map(peak_of, blocks.own_parameters(block)), default=0)
-                block.register_forward_hook(functools.partial(_compare, layer, loss, twin))
+                blocks.after_each_call(block, functools.partial(_compare, layer, loss, twin))
             wide(*cast(meter.batch(meter.worst_batch), list(root.takes), dtypes.DEFAULT))
 
     def in_order(self) -> list[Layer]:
@@ -91,7 +91,7 @@ class Suspects:
         return next((f"{what} {words.number(peak)}" for what, peak in beyond), "")
 
 
-def _compare(layer: Layer, loss: Loss, twin: Any, _: Any, given: Any, result: Any) -> None:
+def _compare(layer: Layer, loss: Loss, twin: Any, given: Any, result: Any) -> None:
     wanted = [array.asnumpy() for array in flatten(result)]
     loss.inputs = max(loss.inputs, _peak([array.asnumpy() for array in flatten(given)]))
     loss.outputs = max(loss.outputs, _peak(wanted))

@@ -67,7 +67,7 @@ class Net(nn.Block):
         outputs, states = self.lstm(self.embed(ids + 1), states)
         return self.head(outputs), states
 net = Net()
-net.initialize(mx.init.Xavier())
+net.initialize(mx.init.Uniform(0.5))
 scale(net.head, 1e7)
 batches = [(xp.array([[4096, 2], [4098, 7]]), [normal(1, 2, 8), normal(1, 2, 8)])]
 """
@@ -88,13 +88,22 @@ class Net(nn.Block):
     def __init__(self):
         super().__init__()
         self.inner, self.head = dense(), dense()
-        self.call = lambda x: self.inner(x)
+        self.call, self.lock = lambda x: self.inner(x), __import__("threading").Lock()
     def forward(self, x):
         x /= 2
         return self.head(self.call(x))
 net = Net()
 net.initialize(mx.init.Xavier())
 """
+IMPORTED = (
+    STACK
+    + """\
+net.hybridize()
+net(batches[0])
+net.export("net")
+net = gluon.SymbolBlock.imports("net-symbol.json", ["data"], "net-0000.params")
+"""
+)
 NO_KERNEL = """\
 net = nn.HybridSequential()
 net.add(nn.Conv2D(4, 3), nn.InstanceNorm(), nn.Activation("relu"), nn.Conv2D(2, 3))
@@ -139,6 +148,7 @@ def weights(net):
         pytest.param(STATES, ["net", "net.head"], id="ids and states"),
         pytest.param(OWN_WEIGHT, ["net"], id="its own weight", marks=only_v1),
         pytest.param(CLOSURE, [], id="a lambda and a write to the input"),
+        pytest.param(IMPORTED, [], id="a SymbolBlock"),
         pytest.param(NO_KERNEL, ["net[1]"], id="no float16 kernel", marks=only_v1),
     ],
 )
@@ -239,7 +249,7 @@ def test_an_interrupt_keeps_the_best_plan(shell, monkeypatch):
 
 @pytest.mark.one_release
 def test_it_says_when_no_plan_holds(shell):
-    noisy = STACK + "net.add(nn.HybridLambda(lambda F, x: x + F.random.normal_like(x)))\n"
+    noisy = CLOSURE + "net.call = lambda x: x + normal(16, 8) * xp.random.uniform(0, 1, (1,))\n"
     report = planned(shell, noisy)
     assert (report.plan.planned, report.plan.code) == (None, "")
     assert "No plan was found" in repr(report)
