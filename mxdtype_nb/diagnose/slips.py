@@ -31,8 +31,12 @@ def _is_written_once(trace: Trace, maker: Spot | None, dtype: str) -> bool:
     written = calls.dtype_argument(maker) if maker else None
     if not written or not lookup.is_literal(written):
         return False
-    nodes = (spot.node for spot in trace.notebook.everywhere())
-    return sum(dtype in (getattr(n, "value", 0), getattr(n, "attr", 0)) for n in nodes) == 1
+    naming = {  # a cell that was run again has the same text
+        (spot.document.text, spot.start)
+        for spot in trace.notebook.everywhere()
+        if dtype in (getattr(spot.node, "value", 0), getattr(spot.node, "attr", 0))
+    }
+    return len(naming) == 1
 
 
 def _ran_before(trace: Trace, step: Step) -> bool:

@@ -19,7 +19,7 @@ from mxdtype_nb.mx.stacks import OWNERS, Owner
 
 MOST_STEPS = 6000
 CALLBACKS = ("updater_handle", "forward_entry", "backward_entry")  # which C++ calls
-_SETTLED = 8  # calls
+_SETTLED = 3  # calls
 _MOST_SWALLOWED = 8
 _MOST_ANCESTORS = 16
 _DISTINCT_OUTSIDERS = 4
@@ -222,9 +222,10 @@ class Recorder:
 
     def scope_for(self, block: Any, parent: Scope | None) -> Scope:
         known = parent.children if parent else self._outermost
-        key: Any = id(block) if parent else (id(block), self.site())
-        if not parent and blocks.is_plain_loss(block):  # it may be built anew in each step
-            key = type(block), self.site()
+        site = None if parent else self.site()
+        key: Any = id(block) if parent else (id(block), site)
+        if not parent and key not in known and blocks.is_plain_loss(block):
+            key = type(block), site  # it may be built anew in each step
             if key in known:
                 known[key].block = weakref.ref(block)
         scope = known.get(key)

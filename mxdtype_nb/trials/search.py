@@ -190,7 +190,7 @@ class Search:
     def _with_its_loss_checked(self) -> Iterator[Attempt]:
         """A loss that is computed in float16 can be finite and wrong, as over many classes."""
         leader = self.leader
-        is_port = leader.first.is_for_a_port and leader.trial.values.has_float16_loss
+        is_port = leader.first.is_for_a_port and leader.trial.values.has_long_softmax
         if is_port and leader.reach is Reach.FINISHED and not leader.trial.is_checked:
             yield dataclasses.replace(leader, checks_values=True, stage=Stage.FIRST)
 
@@ -203,6 +203,7 @@ class Search:
         is_needed = any(a.narrows_to and (a.non_finite or not a.trial.cut) for a in finished)
         if is_needed and not ranking.wider_run(self.attempts):
             wide = [a for a in wide if a.first.priority.aim is not Aim.MIXED_PRECISION]
+            wide = [a for a in wide if a.undoes_the_port or not a.prior.further_edits]
             wide.sort(key=lambda a: not a.undoes_the_port)
             yield from _untried(wide[:_MOST_REFERENCES])
 

@@ -27,6 +27,7 @@ _FAR = 0.05  # as a share of the largest magnitude
 _NEGLIGIBLE = 0.01
 _KEPT = 1 << 10  # elements of each array
 _LARGEST_READ = 1 << 22  # elements
+_LONG_SUM = 1000  # terms; float16 stops counting at 2,048
 _MOST_ITEMS = 4
 _MOST_LOSSES = 64
 _MOST_READS = 2000
@@ -76,7 +77,7 @@ class Values:
     calls: tuple[Called, ...] = ()
     work: Mapping[str, int] = field(default_factory=dict)  # elements that operators read, by dtype
     lacks_master_copies: bool = False  # an optimizer computed in float16
-    has_float16_loss: bool = False
+    has_long_softmax: bool = False  # in float16, on the way to a float16 loss
     matrices: Mapping[str, int] = field(default_factory=dict)  # `weights` of two or more axes
 
     @property
@@ -148,7 +149,7 @@ class Observer:
             tuple(map(_called, steps)),
             _work(steps),
             any(map(lacks_master_copies, steps)),
-            any(s.call.op == ops.HEAD_GRADIENT and "float16" in s.dtypes for s in steps),
+            _has_long_softmax(steps),
             _counted((dtype, shape) for dtype, shape in weights if len(shape) > 1),
         )
 
@@ -157,6 +158,17 @@ class Observer:
             means = [[h.asnumpy().astype("float64").mean() for h in heads] for heads in self._heads]
             return tuple(float(sum(parts)) for parts in means)
         return ()
+
+
+def _has_long_softmax(steps: Sequence[Step]) -> bool:
+    """A graph with no weights, such as a hybridized loss, may hold one."""
+    narrow = [step for step in steps if step.dtypes[:1] == ("float16",)]
+    return any(step.call.op == ops.HEAD_GRADIENT for step in narrow) and any(
+        max(step.layouts[0].shape or (), default=0) > _LONG_SUM
+        for step in narrow
+        if "softmax" in step.call.op.lower() or step.binding
+        if not any(value.is_weight for value in step.inputs)
+    )
 
 
 def _weights(steps: Sequence[Step]) -> list[tuple[str, Shape]]:
