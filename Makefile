@@ -42,6 +42,7 @@ bench: $(VENV)/has-cpu,test,libraries
 	$(BIN)/python benchmarks/trials.py
 	$(BIN)/python benchmarks/values.py
 	$(BIN)/python benchmarks/ports.py
+	$(BIN)/python benchmarks/plans.py
 
 tutorials: install
 	$(BIN)/python tests/tutorials.py
