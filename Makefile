@@ -26,7 +26,7 @@ test: install
 	$(BIN)/pytest -n 2 $(TESTS)
 
 quick: install
-	$(BIN)/pytest -n 2 tests/core/test_flow.py tests/logs tests/source tests/views tests/test_report.py \
+	$(BIN)/pytest -n 2 tests/core/test_flow.py tests/planning/test_plan_search.py tests/logs tests/source tests/views tests/test_report.py \
 		tests/fixes/test_edits.py tests/trials/test_ordering.py tests/trials/test_search.py \
 		--ignore tests/logs/test_live_errors.py --ignore tests/views/browser
 

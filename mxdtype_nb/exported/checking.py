@@ -56,7 +56,9 @@ def check(
         findings = tuple(replace(f, fixes=(*f.fixes, command)) for f in found)
         notes = (*files.notes, *assumptions(model), *_asides(model, described, files), *told)
         diagram, version = described.drawing.diagram, model.target_rules.version
-        return Report(findings, diagram, notes, version, not_known=unknown)
+        is_right = model.options.for_onnx and not (findings or unknown)
+        achieved = "A plain export gives MXNet's numbers in onnxruntime" if is_right else ""
+        return Report(findings, diagram, notes, version, achieved=achieved, not_known=unknown)
 
 
 def findings_of(model: Model, described: Findings) -> Iterator[Finding]:

@@ -77,13 +77,17 @@ def dummy(dtype: str, layout: Layout, fill: float = 1) -> Any:
 
 
 def flatten(thing: Any) -> list[Any]:
-    """The arrays in an array, or in nested lists and tuples."""
+    """The arrays in an array, or in nested lists, tuples and dicts."""
+    if type(thing) is dict:
+        thing = list(thing.values())
     if isinstance(thing, (list, tuple)):
         return [array for item in thing for array in flatten(item)]
     return [thing] if is_array(thing) else []
 
 
 def map_arrays(function: Callable[[Any], Any], thing: Any) -> Any:
+    if type(thing) is dict:
+        return {key: map_arrays(function, item) for key, item in thing.items()}
     if type(thing) in (list, tuple):
         return type(thing)(map_arrays(function, item) for item in thing)
     return function(thing) if is_array(thing) else thing

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Mapping, NamedTuple, Sequence
 
 from mxdtype_nb import dtypes, logs
 from mxdtype_nb.core import ops
-from mxdtype_nb.mx import quirks
+from mxdtype_nb.mx import operators, quirks
 from mxdtype_nb.mx.loading import mxnet
 from mxdtype_nb.mx.patching import Function, Patches
 
@@ -218,6 +218,8 @@ class _Observer:
         position = self._positions[re.sub(rf"^idx_{known['idx']}_", "", name)].pop(0)
         real, before = self._job.gives[position][1], len(tensors)
         read = [self._lookup[i][slot] for i, slot, *_ in node["inputs"] if i < len(self._lookup)]
+        if self._job.is_mended:  # some converters assume other defaults than MXNet's
+            node["attrs"] = {**operators.defaults(node["op"]), **node.get("attrs", {})}
         result, error = self._attempt(lambda: convert(**known))
         names = [f"{name}{slot or ''}" for slot in range(len(real))]
         made, believed = result or ([onnx.helper.make_node("Missing", [], names)], real)

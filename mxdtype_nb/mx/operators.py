@@ -38,6 +38,23 @@ def name_of(handle: int) -> str:
     return (name.value or b"").decode()
 
 
+@functools.lru_cache(maxsize=None)
+def defaults(op: str) -> dict[str, str]:
+    """Those of its options that are a bool or a float."""
+    text, count = ctypes.c_char_p(), ctypes.c_uint()
+    names, kinds, unused = (ctypes.POINTER(ctypes.c_char_p)() for _ in range(3))
+    results = (text, text, count, names, kinds, unused, text, text)
+    mxnet().base._LIB.MXSymbolGetAtomicSymbolInfo(
+        ctypes.c_void_p(handle_of(op)), *map(ctypes.byref, results)
+    )
+    found = {}
+    for name, kind in zip(names[: count.value], kinds[: count.value]):
+        form, _, value = kind.decode().partition(", optional, default=")
+        if value and form in ("boolean", "float", "double"):
+            found[name.decode()] = str(value == "1") if form == "boolean" else value
+    return found
+
+
 def registered_name(op: str) -> str | None:
     """The name behind an alias; None if this build has no such operator."""
     handle = handle_of(op)

@@ -86,6 +86,8 @@ def cast(thing: Any, casts: Casts, dtype: str) -> Any:
     """What the code of a plan does to an argument or a result."""
     if isinstance(casts, bool):
         return thing.astype(dtype) if casts and is_array(thing) else thing
+    if isinstance(casts, dict):
+        return {key: cast(item, casts.get(key, False), dtype) for key, item in thing.items()}
     return type(casts)(cast(*pair, dtype) for pair in zip(thing, casts))
 
 
@@ -102,6 +104,8 @@ def _layer(block: Any, path: tuple[str, ...], access: str, seen: set[int]) -> La
 
 
 def _casts(thing: Any, indices: AbstractSet[Value]) -> Casts:
+    if type(thing) is dict:
+        return {key: _casts(part, indices) for key, part in thing.items()}
     if type(thing) in (list, tuple):
         parts = [_casts(part, indices) for part in thing]
         return parts if isinstance(thing, list) else tuple(parts)

@@ -69,7 +69,7 @@ class Meter:
                 results += [result] if self._score else []
         parts = [part for outputs in self._outputs for part in outputs]
         if not parts:
-            raise InputError("the model returns no array, nor a list or tuple of arrays")
+            raise InputError("the model returns no array, nor a list, tuple or dict of arrays")
         if any(numpy.isnan(part).any() for part in parts):
             raise InputError("the model gives NaN as it is, so there is nothing to compare with")
         if self._score:
@@ -111,8 +111,8 @@ class Meter:
         with muted():
             inputs = inspected.arrays(self.model, inputs)
             if not flatten(inputs):
-                kind = type(batch).__name__
-                raise InputError(f"a batch must be an array or a tuple of inputs, not {kind}")
+                what = f"this {type(batch).__name__} holds no array"
+                raise InputError(f"a batch must be an array or a tuple of inputs, and {what}")
             return [map_arrays(lambda array: array.copy(), given) for given in inputs]
 
     def _same_batches(self) -> Iterator[tuple[int, list[Any]]]:

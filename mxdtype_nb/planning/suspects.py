@@ -61,11 +61,11 @@ class Suspects:
         loss = self._losses[layer]
         for child in filter(self._is_far, layer.children):
             inner = child.access[len(layer.access) :]
-            return f"its {inner.lstrip('.')} needs float32: {self.reason(child)}"
+            return f"its layer {inner} needs float32, as {self.reason(child)}"
         if loss.failure:
             return f"it fails in float16: {loss.failure}"
         if math.isinf(loss.distance):
-            return "it overflows inside, though its inputs and its result would fit"
+            return "it makes inf or NaN inside, though its inputs and its result would fit"
         return f"in float16 its result is off by {words.percent(loss.distance)}"
 
     def _is_far(self, layer: Layer) -> bool:

@@ -19,8 +19,6 @@ pytestmark = pytest.mark.skipif(release()[:2] != (1, 9), reason="they are writte
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 nn = mx.gluon.nn
-MANUAL = (Path(__file__).parents[2] / "docs" / "exported-models.md").read_text("utf-8")
-WRONG_IN_FLOAT32 = {"LRN(maps, nsize=3)": "LRN without `knorm`"}
 
 
 @pytest.fixture(autouse=True)
@@ -80,11 +78,6 @@ def test_the_graphs_cover_every_converter():
 
 @pytest.mark.parametrize("code", onnx_graphs.CODE)
 def test_what_is_right_in_float32_is_right_in_float16(code):
-    if code in WRONG_IN_FLOAT32:
-        assert WRONG_IN_FLOAT32[code] in MANUAL
-        with pytest.raises(InputError, match="in float32 too"):
-            repair("net", "out", **saved(code, "float32")[0])
-        return
     options, inputs = saved(code)
     assert repair("net", "out", **options).achieved == "Wrote out.onnx."
     assert error_of(run(inputs)[0], in_float32(code)) < 0.005

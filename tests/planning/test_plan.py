@@ -288,3 +288,22 @@ def test_the_code_uses_the_callers_own_names(shell):
     shell.ok(code)
     assert "models['best'][2].__class__" in code
     assert shell.variables["Float32Dense"] == "mine"
+
+
+def test_dicts_go_in_and_come_out_as_before(shell):
+    keyed = """\
+class Net(nn.Block):
+    def __init__(self):
+        super().__init__()
+        self.head = dense()
+    def forward(self, batch):
+        return {"scores": self.head(batch["rows"]), "name": batch["name"]}
+net = Net()
+net.initialize(mx.init.Xavier())
+batches = [{"rows": normal(4, 8), "name": "first"}]
+"""
+    plan = planned(shell, keyed).plan
+    shell.ok(plan.code)
+    shell.ok("%%mxdtype --as-gpu\nresult = net(batches[0])")
+    result = shell.variables["result"]
+    assert (plan.planned.share, result["scores"].dtype, result["name"]) == (1, np.float32, "first")

@@ -119,8 +119,8 @@ class PlainExport:
         for step, flaw in list(flaws.items())[:1]:
             self.notes.append(
                 f"The export of {words.listing(self.not_known)} fails in float32 too, so that is "
-                f"no dtype fault. In ONNX, {step.label} {reason(flaw)}. repair mends this if the "
-                "cause is the opset."
+                f"no dtype fault. In ONNX, {step.label} {reason(flaw)}. repair mends "
+                "many such failures as well, and names those that it cannot."
             )
 
     def _report_as_a_whole(self, flaw: Flaw) -> None:

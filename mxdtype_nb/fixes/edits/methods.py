@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import List, Sequence, Tuple, Union
+from typing import Any, Dict, List, Sequence, Tuple, Union
 
-Casts = Union[bool, List["Casts"], Tuple["Casts", ...]]
+Casts = Union[bool, List["Casts"], Tuple["Casts", ...], Dict[Any, "Casts"]]
 """It has the form of an argument or a result, with True for each array that is to be cast."""
 
 
 def has_any(casts: Casts) -> bool:
-    return casts if isinstance(casts, bool) else any(map(has_any, casts))
+    if isinstance(casts, bool):
+        return casts
+    return any(map(has_any, casts.values() if isinstance(casts, dict) else casts))
 
 
 def cast_method(*lines: str) -> str:
@@ -37,6 +39,10 @@ def forward_method(takes: Sequence[Casts], inside: str, gives: Casts, outside: s
 def _cast(code: str, casts: Casts, dtype: str) -> str:
     if isinstance(casts, bool) or not has_any(casts):
         return f"{code}.astype({dtype})" if has_any(casts) else code
+    if isinstance(casts, dict):
+        cast = {key: part for key, part in casts.items() if has_any(part)}
+        items = (f"{key!r}: {_cast(f'{code}[{key!r}]', part, dtype)}" for key, part in cast.items())
+        return f"{{**{code}, {', '.join(items)}}}"
     if all(part is True for part in casts):
         parts = f"part.astype({dtype}) for part in {code}"
         return f"[{parts}]" if isinstance(casts, list) else f"tuple({parts})"
