@@ -117,3 +117,11 @@ def test_new_source_changes_that_cell_alone(form, tmp_path_factory, sources, new
     path.write_bytes(stored.with_sources({number + 1: new}).encode())
     wanted = [*sources[:number], new, *sources[number + 1 :]]
     assert [cell.source for cell in NotebookFile(str(path)).cells] == wanted
+
+
+@pytest.mark.one_release
+def test_a_cell_can_print_what_the_terminal_cannot_show(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    nbformat.write(book(["print('größe')"]), tmp_path / "model.ipynb")
+    done = mxdtype(tmp_path, "model.ipynb")
+    assert (done.returncode, done.stdout) == (0, "gr\\xf6\\xdfe\n")

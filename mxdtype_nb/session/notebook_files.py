@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from typing import Any, Callable, Sequence
@@ -81,6 +82,8 @@ class NotebookRun:
         os.chdir(os.path.dirname(self._path))
         os.environ.setdefault("MPLBACKEND", "agg")
         sys.path[0], sys.argv[:] = "", [self._path]
+        if isinstance(sys.stdout, io.TextIOWrapper):  # in Jupyter a cell can print any text
+            sys.stdout.reconfigure(errors="backslashreplace")
         options = {"HistoryManager": {"enabled": False}, "InteractiveShell": {"colors": "nocolor"}}
         shell = _Shell.instance(config=Config(options))
         shell.run_line_magic("load_ext", "mxdtype_nb")
