@@ -18,6 +18,7 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 import mxdtype_nb
+from mxdtype_nb.mx import symbols
 from mxdtype_nb.mx.loading import mxnet, release
 from mxdtype_nb.session import latest
 from mxdtype_nb.session.progress import Progress
@@ -59,6 +60,7 @@ class Shell:
         self.variables = self.ipython.user_ns
         latest._report = latest._failure = None
         latest._by_cell.clear()
+        symbols.births.clear()  # or a node would have the line of its namesake in another test
         self.ok("%load_ext mxdtype_nb")
         self.ok(prelude)
 

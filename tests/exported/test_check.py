@@ -166,7 +166,7 @@ def test_depth_needs_no_recursion(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"target": "onnx"}, "mxnet or relay"),
+        ({"target": "tflite"}, "mxnet, relay or onnx"),
         ({"device": "tpu"}, "cpu or gpu"),
         ({"dtype": "fp16"}, "not a dtype"),
         ({"dtype": {"image": "float16"}}, "the inputs are: data"),

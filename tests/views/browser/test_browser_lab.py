@@ -220,6 +220,7 @@ def test_a_slow_answer_shows_work_and_a_refusal_shows_as_text(lab, expect):
 import pathlib, time
 from mxdtype_nb.errors import InputError
 class Refusing:
+    has_inputs = False
     def what_if(self, changes):
         while not pathlib.Path("go on").exists():
             time.sleep(0.05)
