@@ -48,11 +48,13 @@ def check(
         model, _ = open_model(files, options.parse(target, dtype, shape, device))
         described = Findings(model, model.in_target, files.prefix)
         command = _repair_command(files, model.options)
-        found, told, unknown = [*findings_of(model, described)], [*limits(model)], not_known(model)
         if model.options.for_onnx:
             with refusals_as_bad_input():
                 plain = PlainExport(model, described, files.symbol.read_text("utf-8-sig"))
             found, told, unknown = plain.findings, plain.notes, tuple(plain.not_known)
+        else:
+            found, told = [*findings_of(model, described)], [*limits(model)]
+            unknown = not_known(model)
         findings = tuple(replace(f, fixes=(*f.fixes, command)) for f in found)
         notes = (*files.notes, *assumptions(model), *_asides(model, described, files), *told)
         diagram, version = described.drawing.diagram, model.target_rules.version

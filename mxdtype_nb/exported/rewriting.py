@@ -144,7 +144,7 @@ def in_float32(model: Model, steps: Sequence[Step]) -> tuple[Graph, list[str]]:
     wide: dict[Value, Value] = {}
 
     def read(old: Value) -> Value:
-        if _is_other_float(old.dtype) and old not in wide:
+        if is_other_float(old.dtype) and old not in wide:
             wide[old] = editor.cast_node(editor.new(old), dtypes.DEFAULT)
         return wide.get(old) or editor.new(old)
 
@@ -156,7 +156,7 @@ def in_float32(model: Model, steps: Sequence[Step]) -> tuple[Graph, list[str]]:
         pairs = list(zip(step.outputs, made))
         wide.update(pairs)
         return [
-            editor.cast(new, old.dtype) if _is_other_float(old.dtype) else new for old, new in pairs
+            editor.cast(new, old.dtype) if is_other_float(old.dtype) else new for old, new in pairs
         ]
 
     return editor.rebuild(change), log.notes()
@@ -166,7 +166,7 @@ def all_in_float32(model: Model) -> Graph:
     """The same steps in the same order, with float32 for every float."""
     graph = model.in_mxnet.graph
     editor = Editor(graph)
-    for variable in (editor.new(old) for old in graph.sources if _is_other_float(old.dtype)):
+    for variable in (editor.new(old) for old in graph.sources if is_other_float(old.dtype)):
         variable.dtype = dtypes.DEFAULT
         variable.stored = variable.stored and variable.stored.astype(dtypes.DEFAULT)
     return editor.rebuild(
@@ -175,12 +175,12 @@ def all_in_float32(model: Model) -> Graph:
 
 
 def _asking_for_float32(step: Step) -> Step:
-    if not _is_other_float((step.call.attr("dtype") or "").strip("'")):
+    if not is_other_float((step.call.attr("dtype") or "").strip("'")):
         return step
     return replace(step, call=step.call.with_attrs(dtype=dtypes.DEFAULT))
 
 
-def _is_other_float(dtype: str) -> bool:
+def is_other_float(dtype: str) -> bool:
     return dtypes.is_float(dtype) and dtype != dtypes.DEFAULT
 
 

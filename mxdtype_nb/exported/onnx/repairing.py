@@ -74,7 +74,7 @@ def _is_float16(step: Step) -> bool:
 
 
 def _has_other_floats(step: Step) -> bool:
-    return any(map(dtypes.is_float, _dtypes(step) - {dtypes.DEFAULT}))
+    return any(map(rewriting.is_other_float, _dtypes(step)))
 
 
 def _is_lost_in_float16(constant: Array) -> bool:
