@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from dataclasses import dataclass, field
 from typing import AbstractSet, Any, Iterator, Sequence
 
@@ -88,7 +89,9 @@ def cast(thing: Any, casts: Casts, dtype: str) -> Any:
         return thing.astype(dtype) if casts and is_array(thing) else thing
     if isinstance(casts, dict):
         return {key: cast(item, casts.get(key, False), dtype) for key, item in thing.items()}
-    return type(casts)(cast(*pair, dtype) for pair in zip(thing, casts))
+    # A later batch may have more items than the one that `casts` was made from.
+    pairs = zip(thing, itertools.chain(casts, itertools.repeat(False)))
+    return type(casts)(cast(*pair, dtype) for pair in pairs)
 
 
 def _layer(block: Any, path: tuple[str, ...], access: str, seen: set[int]) -> Layer:

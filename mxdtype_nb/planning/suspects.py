@@ -96,7 +96,7 @@ def _compare(layer: Layer, loss: Loss, twin: Any, given: Any, result: Any) -> No
     loss.inputs = max(loss.inputs, _peak([array.asnumpy() for array in flatten(given)]))
     loss.outputs = max(loss.outputs, _peak(wanted))
     try:
-        narrow = twin(*cast(given, list(layer.takes), "float16"), *given[len(layer.takes) :])
+        narrow = twin(*cast(given, list(layer.takes), "float16"))
         found = [gaps.compare(a.asnumpy(), wide) for a, wide in zip(flatten(narrow), wanted)]
     except Exception as error:
         drain()

@@ -290,6 +290,27 @@ def test_the_code_uses_the_callers_own_names(shell):
     assert shell.variables["Float32Dense"] == "mine"
 
 
+def test_a_later_batch_with_a_longer_list_is_measured_whole(shell):
+    views = """\
+class Net(nn.Block):
+    def __init__(self):
+        super().__init__()
+        self.each, self.head = dense(), dense()
+    def forward(self, views):
+        return self.head(sum(self.each(view) for view in views))
+net = Net()
+net.initialize(mx.init.Xavier())
+batches = [([normal(4, 8) for _ in range(count)],) for count in (2, 3)]
+expected = net(*batches[1])
+"""
+    plan = planned(shell, views).plan
+    assert plan.planned.share == 1
+    shell.ok(plan.code)
+    shell.ok("%%mxdtype --as-gpu\nresult = net(*batches[1])")
+    result, expected = (shell.variables[name].asnumpy() for name in ("result", "expected"))
+    np.testing.assert_allclose(result, expected, atol=0.02)
+
+
 def test_dicts_go_in_and_come_out_as_before(shell):
     keyed = """\
 class Net(nn.Block):
